@@ -1,0 +1,100 @@
+"""The `longtake` command. Heavy modules load only once a subcommand needs them."""
+
+import _thread
+import argparse
+import signal
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from longtake import __version__
+from longtake.job import arguments, console, events
+from longtake.job.errors import CANCELLED, DONE, LongtakeError
+from longtake.job.folder import Job
+from longtake.job.process import when_lifeline_closes
+from longtake.job.settings import Settings
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(argv)
+    emit = console.listener(options.json)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        when_lifeline_closes(_thread.interrupt_main)
+        emit(events.Hello(__version__))
+        return _attempt(partial(options.run, options, emit), emit)
+    except KeyboardInterrupt:
+        emit(events.Cancelled())
+        return CANCELLED
+
+
+def _attempt(work: Callable[[], object], emit: events.Listener) -> int:
+    """The exit code of `work`, which is what it returns if that is a number."""
+    try:
+        outcome = work()
+    except (LongtakeError, OSError) as error:
+        failure = events.Failed.of(error)
+        emit(failure)
+        return failure.exit_code
+    return outcome if isinstance(outcome, int) else DONE
+
+
+def _reconstruct(options: argparse.Namespace, emit: events.Listener) -> int:
+    from longtake.pipeline import reconstruct
+
+    settings = Settings.read_from(options)
+    jobs = arguments.job_folders(options.inputs, options.output)
+    return max(_attempt(partial(reconstruct, input, job, settings, emit), emit) for job, input in jobs.items())
+
+
+def _render(options: argparse.Namespace, emit: events.Listener) -> None:
+    from longtake.splats.render import render_frames
+
+    render_frames(Job(options.job), options.output, options.frames, options.device, emit)
+
+
+def _export(options: argparse.Namespace, emit: events.Listener) -> None:
+    from longtake.splats.export import export_splats
+
+    export_splats(Job(options.job), options.output, options.blend, options.device, emit)
+
+
+def _doctor(options: argparse.Namespace, emit: events.Listener) -> int:
+    from longtake.doctor import examine
+
+    return examine(emit)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("longtake", description="One long take in, a Blender scene out.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Callable, purpose: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=purpose, description=purpose)
+        subparser.set_defaults(run=run)
+        return subparser
+
+    def job_command(name: str, run: Callable, purpose: str, output: str) -> argparse.ArgumentParser:
+        subparser = command(name, run, purpose)
+        subparser.add_argument("job", type=Path, metavar="JOB", help="A finished job folder")
+        subparser.add_argument("-o", "--output", required=True, type=Path, metavar=output)
+        arguments.add_settings(subparser, ["device"])
+        arguments.add_json(subparser)
+        return subparser
+
+    arguments.add_reconstruct_arguments(
+        command("reconstruct", _reconstruct, "Solve the camera and train Gaussian splats")
+    )
+    job_command("render", _render, "Draw the splats through the tracked camera", "FOLDER").add_argument(
+        "--frames", nargs="+", type=int, metavar="INDEX", help="Source frames, from 0 (default: all)"
+    )
+    job_command("export", _export, "Write the splats for another program", "FILE.ply").add_argument(
+        "--blend",
+        choices=("srgb", "linear"),
+        default="srgb",
+        help="How that program blends; the splats are refitted if it differs from the job's (default: srgb)",
+    )
+    arguments.add_json(command("doctor", _doctor, "Check the installation and name the device"))
+    return parser

@@ -1,0 +1,96 @@
+"""The tracked camera: cameras.json and trajectory.tum."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from longtake.formats.poses import quaternion_track
+from longtake.job.errors import InputError
+from longtake.job.folder import CAMERAS, FORMAT_VERSION, TRAJECTORY
+
+
+@dataclass(frozen=True)
+class Pinhole:
+    """Intrinsics in pixels. The centre of the top left pixel is (0.5, 0.5)."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    def resized(self, width: int, height: int) -> "Pinhole":
+        x, y = width / self.width, height / self.height
+        return Pinhole(width, height, self.fx * x, self.fy * y, self.cx * x, self.cy * y)
+
+    def scaled(self, factor: float) -> "Pinhole":
+        return self.resized(max(round(self.width * factor), 1), max(round(self.height * factor), 1))
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """[N, 3] points in the camera's frame to [N, 2] pixels."""
+        return points[:, :2] / points[:, 2:] * (self.fx, self.fy) + (self.cx, self.cy)
+
+
+@dataclass(frozen=True)
+class Lens:
+    """The camera that took the footage, as one of COLMAP's models with its parameters in COLMAP's order."""
+
+    model: str
+    width: int
+    height: int
+    params: list[float]
+
+
+@dataclass(frozen=True)
+class CameraTrack:
+    """One pose for each of the source's F frames."""
+
+    pinhole: Pinhole  # after undistortion, at the source's size
+    lenses: list[Lens]  # before it; several only from a COLMAP data set
+    frame_rate: float
+    times: np.ndarray  # [F] seconds from the first frame
+    solved: np.ndarray  # [F] bool; the others are interpolated
+    world_from_camera: np.ndarray  # [F, 4, 4]
+    uncorrected: np.ndarray  # [F, 4, 4] the same before training corrected it
+
+    def write(self, folder: Path) -> None:
+        frames = [
+            {
+                "index": index,
+                "time": float(self.times[index]),
+                "solved": bool(self.solved[index]),
+                "world_from_camera": self.world_from_camera[index].round(9).tolist(),
+                "uncorrected_world_from_camera": self.uncorrected[index].round(9).tolist(),
+            }
+            for index in range(len(self.times))
+        ]
+        content = {
+            "format_version": FORMAT_VERSION,
+            "intrinsics": asdict(self.pinhole),
+            "source_lenses": [asdict(lens) for lens in self.lenses],
+            "frame_rate": self.frame_rate,
+            "frames": frames,
+        }
+        (folder / CAMERAS).write_text(json.dumps(content))
+        xyzw = np.roll(quaternion_track(self.world_from_camera), -1, axis=1)
+        rows = np.column_stack([np.arange(len(frames)), self.world_from_camera[:, :3, 3], xyzw])
+        np.savetxt(folder / TRAJECTORY, rows, fmt=["%d"] + ["%.9f"] * 7)
+
+    @classmethod
+    def read(cls, folder: Path) -> "CameraTrack":
+        try:
+            content = json.loads((folder / CAMERAS).read_bytes())
+            columns = ("time", "solved", "world_from_camera", "uncorrected_world_from_camera")
+            return cls(
+                Pinhole(**content["intrinsics"]),
+                [Lens(**lens) for lens in content["source_lenses"]],
+                content["frame_rate"],
+                *(np.array([frame[column] for frame in content["frames"]]) for column in columns),
+            )
+        except FileNotFoundError:
+            raise InputError(f"'{folder}' has no cameras yet; run the job at least until refine.") from None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"'{folder / CAMERAS}' is damaged; run the job again to restore it.") from None

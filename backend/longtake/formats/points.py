@@ -1,0 +1,33 @@
+"""The point cloud: points.ply."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from longtake.formats import ply
+
+_POSITION, _COLOR, _CONFIDENCE = ("x", "y", "z"), ("red", "green", "blue"), ("confidence",)
+
+
+@dataclass(frozen=True)
+class Points:
+    positions: np.ndarray  # [P, 3]
+    colors: np.ndarray  # [P, 3] uint8 sRGB
+    confidence: np.ndarray  # [P] 0 to 1
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def write(self, path: Path) -> None:
+        ply.write(
+            path,
+            (_POSITION, self.positions.astype(np.float32)),
+            (_COLOR, self.colors.astype(np.uint8)),
+            (_CONFIDENCE, self.confidence.astype(np.float32)[:, None]),
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> "Points":
+        vertices = ply.Vertices(path)
+        return cls(vertices.columns(_POSITION), vertices.columns(_COLOR), vertices.columns(_CONFIDENCE)[:, 0])

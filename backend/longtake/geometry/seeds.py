@@ -1,0 +1,57 @@
+"""The seed stage: thin the point cloud where it is dense, and nowhere else."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from longtake.formats.points import Points
+from longtake.geometry.extent import neighbour_distances
+from longtake.job import arrays
+from longtake.job.folder import POINTS
+from longtake.job.recipe import SeedRecipe
+from longtake.job.task import Facts, Task
+
+SEEDS = "seeds.npz"
+
+
+@dataclass(frozen=True)
+class Seeds:
+    positions: np.ndarray  # [N, 3]
+    colors: np.ndarray  # [N, 3] sRGB, 0 to 1
+    dense: np.ndarray  # [N] bool: from a dense region, where the prior says exactly where a surface is
+
+
+def run(task: Task) -> Facts:
+    task.begin("Merging dense points", 0, 1)
+    most = task.recipe.seed.most.at(task.job.facts()["keyframes_solved"])
+    seeds = voxelise_selectively(Points.read(task.job.folder("refine") / POINTS), task.recipe.seed, most)
+    arrays.save(task.output / SEEDS, seeds)
+    return {"seeds": len(seeds.positions), "dense_seeds": int(seeds.dense.sum())}
+
+
+def median_spacing(positions: np.ndarray) -> float:
+    """The median distance from a point to its nearest neighbour, not counting exact twins."""
+    return float(np.median(neighbour_distances(np.unique(positions, axis=0), 1)))
+
+
+def voxelise_selectively(points: Points, recipe: SeedRecipe, most: int) -> Seeds:
+    """Merge the points of dense regions voxel by voxel. Uniform voxels would also eat thin, sparse structure.
+
+    Voxels grow, and with them the radius that defines a dense region, until at most `most` seeds remain.
+    """
+    positions = points.positions.astype(np.float64)
+    values = np.column_stack([positions, points.colors / 255])
+    crowding = neighbour_distances(positions, recipe.neighbours)[:, -1]
+    spacing = median_spacing(positions)
+    while True:
+        dense = crowding <= recipe.radius * spacing
+        cells = np.floor((positions[dense] - positions.min(0)) / (recipe.voxel * spacing)).astype(np.int64)
+        voxels, voxel_of_point = np.unique(cells, axis=0, return_inverse=True)
+        if len(voxels) + np.count_nonzero(~dense) <= most:
+            break
+        spacing *= 1.5
+    weights = points.confidence[dense] + 1e-6
+    sums = [np.bincount(voxel_of_point.ravel(), weights * column) for column in values[dense].T]
+    merged = np.column_stack(sums) / np.bincount(voxel_of_point.ravel(), weights)[:, None]
+    seeds = np.concatenate([merged, values[~dense]])
+    return Seeds(seeds[:, :3], seeds[:, 3:], np.arange(len(seeds)) < len(merged))

@@ -1,0 +1,51 @@
+"""Events as a person at a terminal wants them."""
+
+import shutil
+import sys
+import time
+
+from longtake.job import events
+
+_BAR = 20  # characters
+_LOG_INTERVAL = 30.0  # seconds between progress lines where they cannot overwrite each other
+
+
+class Console:
+    def __init__(self) -> None:
+        self._shown = 0  # the length of the progress line that the next output overwrites
+        self._next_log = 0.0
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.Progress():
+                self._progress(event)
+            case events.JobStarted(input, job):
+                self._line(f"Reconstructing '{input}' in '{job}'")
+            case events.StageFinished(stage, seconds, skipped):
+                self._line(f"  {stage:<9}{'unchanged' if skipped else f'{seconds:.1f} s'}")
+            case events.Notice(message):
+                self._line(f"Note: {message}")
+            case events.JobFinished(job=job):
+                self._line(f"Done: '{job}'")
+            case events.Failed(message):
+                self._line(f"Error: {message}")
+            case events.Cancelled():
+                self._line("Cancelled. The same command resumes after the last finished stage.")
+
+    def _progress(self, progress: events.Progress) -> None:
+        line = f"[{'#' * round(progress.fraction * _BAR):<{_BAR}}] {progress.fraction:4.0%}  {progress.describe()}"
+        if sys.stderr.isatty():
+            line = line[: shutil.get_terminal_size().columns - 1]
+            print(line.ljust(self._shown), end="\r", file=sys.stderr, flush=True)
+            self._shown = len(line)
+        elif time.monotonic() >= self._next_log:
+            self._next_log = time.monotonic() + _LOG_INTERVAL
+            self._line(line)
+
+    def _line(self, text: str) -> None:
+        print(text.ljust(self._shown), file=sys.stderr, flush=True)
+        self._shown = 0
+
+
+def listener(as_json: bool) -> events.Listener:
+    return events.print_json if as_json else Console()

@@ -1,0 +1,121 @@
+"""All that the backend tells a front end, one JSON object a line."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
+
+from longtake.job.errors import FAILED, LongtakeError
+
+
+@dataclass(frozen=True)
+class Hello:
+    """The first event of every run."""
+
+    version: str
+
+
+@dataclass(frozen=True)
+class JobStarted:
+    input: str
+    job: str
+
+
+@dataclass(frozen=True)
+class StageStarted:
+    stage: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    activity: str
+    fraction: float  # of the whole job, 0 to 1; between a stage and the pipeline, of that stage
+    seconds_left: float | None = None  # for the whole job; None until it can be estimated
+
+    def describe(self) -> str:
+        left = "" if self.seconds_left is None else f", {duration(self.seconds_left)} left"
+        return self.activity + left
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should know, while the job goes on."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class Found:
+    """A stage's facts for the report. It goes from the stage to the pipeline and no further."""
+
+    facts: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class StageFinished:
+    stage: str
+    seconds: float
+    skipped: bool
+
+
+@dataclass(frozen=True)
+class JobFinished:
+    input: str
+    job: str
+
+
+@dataclass(frozen=True)
+class Failed:
+    message: str
+    exit_code: int
+
+    @classmethod
+    def of(cls, error: LongtakeError | OSError) -> "Failed":
+        if isinstance(error, LongtakeError):
+            return cls(str(error), error.exit_code)
+        where = f"'{error.filename}'" if error.filename else "A file"
+        return cls(f"{where} cannot be used: {error.strerror or error}.", FAILED)
+
+    def as_error(self) -> LongtakeError:
+        error = LongtakeError(self.message)
+        error.exit_code = self.exit_code
+        return error
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    pass
+
+
+Event = Hello | JobStarted | StageStarted | Progress | Notice | Found | StageFinished | JobFinished | Failed | Cancelled
+Listener = Callable[[Event], None]
+
+_NAMES = {kind: re.sub("(?<=.)([A-Z])", r"_\1", kind.__name__).lower() for kind in get_args(Event)}
+_KINDS = {name: kind for kind, name in _NAMES.items()}
+
+
+def encode(event: Event) -> str:
+    return json.dumps({"type": _NAMES[type(event)], **asdict(event)})
+
+
+def decode(line: str) -> Event:
+    """Raises ValueError for a line that is not an event."""
+    try:
+        values = json.loads(line)
+        return _KINDS[values.pop("type")](**values)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"not an event: {line!r}") from error
+
+
+def print_json(event: Event) -> None:
+    print(encode(event), flush=True)
+
+
+def duration(seconds: float) -> str:
+    """A time to wait, no more exact than an estimate deserves."""
+    if seconds < 55:
+        return f"{max(5, 5 * round(seconds / 5))} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes / 60:.1f} h"

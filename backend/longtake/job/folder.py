@@ -1,0 +1,143 @@
+"""The job folder: one subfolder a stage, and the results published beside them.
+
+A stage works in `<stage>.partial` and replaces `<stage>` only when it has finished, so a cancel or a crash
+leaves the earlier result whole. Its record names the run of the stage before it; a stage whose
+predecessor has run again since is no longer finished.
+"""
+
+import filecmp
+import json
+import shutil
+import uuid
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from longtake.job.errors import InputError
+from longtake.job.settings import STAGES, Settings
+
+FORMAT_VERSION = 1
+
+CAMERAS = "cameras.json"
+TRAJECTORY = "trajectory.tum"
+POINTS = "points.ply"
+SPLATS = {"linear": "splats.linear.ply", "srgb": "splats.srgb.ply"}  # by blend space
+REPORT = "report.json"
+REPORT_PAGE = "report.html"
+LOCK = ".lock"
+
+_PUBLISHED = (CAMERAS, TRAJECTORY, POINTS, *SPLATS.values())
+_MARKER = "job.json"
+_RECORD = "stage.json"
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a finished stage was given, and what it found."""
+
+    key: dict[str, Any]  # everything but earlier stages that decides the result
+    follows: str | None  # the run of the stage before
+    seconds: float
+    facts: dict[str, Any]  # for the report
+    warnings: list[str]
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclass(frozen=True)
+class Job:
+    root: Path
+
+    def folder(self, stage: str) -> Path:
+        return self.root / stage
+
+    def workspace(self, stage: str) -> Path:
+        return self.root / f"{stage}.partial"
+
+    def check_usable(self) -> None:
+        """Refuse a folder in which writing a job could harm something."""
+        if (self.root / _MARKER).is_file():
+            self._read_versioned(_MARKER)
+        elif self.root.is_file():
+            raise InputError(f"'{self.root}' is a file; the job needs a folder.")
+        elif any(not entry.name.startswith(".") for entry in self.root.glob("*")):
+            raise InputError(f"'{self.root}' holds other files; choose an empty or new folder for the job.")
+
+    def describe(self, input_name: str, settings: Settings) -> None:
+        content = {"format_version": FORMAT_VERSION, "input": input_name, "settings": asdict(settings)}
+        write_json(self.root / _MARKER, content)
+
+    def report(self) -> dict[str, Any]:
+        if not (self.root / REPORT).is_file():
+            raise InputError(f"'{self.root}' is not a Longtake job: it has no {REPORT}.")
+        return self._read_versioned(REPORT)
+
+    def finished(self) -> dict[str, Record]:
+        """The records of the finished stages, in order."""
+        records: dict[str, Record] = {}
+        previous = None
+        for stage in STAGES:
+            try:
+                record = Record(**json.loads((self.folder(stage) / _RECORD).read_bytes()))
+            except (FileNotFoundError, ValueError):
+                break
+            if record.follows != previous:
+                break
+            records[stage], previous = record, record.run
+        return records
+
+    def facts(self) -> dict[str, Any]:
+        """What the finished stages found."""
+        return {name: value for record in self.finished().values() for name, value in record.facts.items()}
+
+    def is_current(self, stage: str, key: dict[str, Any]) -> bool:
+        record = self.finished().get(stage)
+        return record is not None and record.key == json.loads(json.dumps(key))
+
+    def begin(self, stage: str) -> None:
+        shutil.rmtree(self.workspace(stage), ignore_errors=True)
+        self.workspace(stage).mkdir()
+
+    def commit(
+        self, stage: str, key: dict[str, Any], seconds: float, facts: dict[str, Any], warnings: list[str]
+    ) -> None:
+        position = STAGES.index(stage)
+        follows = self.finished()[STAGES[position - 1]].run if position else None
+        write_json(self.workspace(stage) / _RECORD, asdict(Record(key, follows, seconds, facts, warnings)))
+        (self.folder(stage) / _RECORD).unlink(missing_ok=True)
+        shutil.rmtree(self.folder(stage), ignore_errors=True)
+        self.workspace(stage).rename(self.folder(stage))
+
+    def publish(self) -> None:
+        """Copy each result to the top from the last finished stage that wrote it; drop those out of date."""
+        folders = [self.folder(stage) for stage in reversed(self.finished())]
+        for name in _PUBLISHED:
+            target = self.root / name
+            source = next((folder / name for folder in folders if (folder / name).is_file()), None)
+            if source is None:
+                target.unlink(missing_ok=True)
+            elif not (target.is_file() and filecmp.cmp(source, target)):
+                Path(shutil.copy2(source, _beside(target))).replace(target)
+
+    def _read_versioned(self, name: str) -> dict[str, Any]:
+        try:
+            content = json.loads((self.root / name).read_bytes())
+            is_newer = content["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"'{self.root / name}' is damaged or was not written by Longtake.") from None
+        if is_newer:
+            raise InputError(f"'{self.root}' was made by a newer Longtake; upgrade to open it.")
+        return content
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace `path` in one step, so that a reader never sees half of it."""
+    _beside(path).write_text(text, encoding="utf-8", errors="replace")
+    _beside(path).replace(path)
+
+
+def write_json(path: Path, content: object) -> None:
+    write_text(path, json.dumps(content, indent=1) + "\n")
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")

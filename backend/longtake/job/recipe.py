@@ -1,0 +1,126 @@
+"""What each stage is asked to do: a preset with the user's settings applied.
+
+A stage runs again when its part of the recipe changes, so nothing here may depend on the machine.
+"""
+
+from dataclasses import dataclass, replace
+
+from longtake.job.settings import Settings
+
+
+@dataclass(frozen=True)
+class Growth:
+    """An amount that grows with the number of keyframes, within limits."""
+
+    per_keyframe: int
+    least: int
+    most: int
+
+    @classmethod
+    def fixed(cls, amount: int) -> "Growth":
+        return cls(0, amount, amount)
+
+    def at(self, keyframes: int) -> int:
+        return min(max(self.per_keyframe * keyframes, self.least), self.most)
+
+
+@dataclass(frozen=True)
+class FramesRecipe:
+    long_side: int  # pixels; 0 keeps the source's
+    spacing: float  # image motion between keyframes, as a share of the long side
+
+
+@dataclass(frozen=True)
+class GeometryRecipe:
+    long_side: int  # geometry is solved at this size, whatever size supervises training
+    features: int  # per keyframe
+
+
+@dataclass(frozen=True)
+class RefineRecipe:
+    bundle_adjust: bool = True
+
+
+@dataclass(frozen=True)
+class SeedRecipe:
+    """A point is in a dense region when `neighbours` others lie within `radius`, in median spacings."""
+
+    neighbours: int = 8
+    radius: float = 3.0
+    voxel: float = 1.0  # edge of the voxels that merge dense regions, in median spacings
+    most: Growth = Growth(2_000, 200_000, 2_000_000)
+
+
+@dataclass(frozen=True)
+class TrainRecipe:
+    steps: Growth
+    splats: Growth
+    blend: str = "linear"
+    holdout: int = 0
+    memory_budget: float = 0.0
+    coarse_until: float = 0.4  # the share of the steps that train on reduced images
+    densify_until: float = 0.75  # the share of the steps in which splats are cloned, split and pruned
+    depth_weights: tuple[float, float] = (0.1, 0.001)  # at the first and last step
+    anchor_weight: float = 1.0
+    anchor_all: bool = False  # otherwise only the visible Gaussians that came from dense seeds
+    opacity_weight: float = 0.01  # fades visible Gaussians that do no work, so that they are pruned
+    random_background: bool = True  # makes surfaces opaque, where a black one lets dark ones stay clear
+    correct_poses: bool = True
+
+
+@dataclass(frozen=True)
+class Recipe:
+    frames: FramesRecipe
+    geometry: GeometryRecipe
+    train: TrainRecipe
+    refine: RefineRecipe = RefineRecipe()
+    seed: SeedRecipe = SeedRecipe()
+
+
+PRESETS = {
+    "draft": Recipe(
+        FramesRecipe(long_side=640, spacing=0.05),
+        GeometryRecipe(long_side=640, features=1500),
+        TrainRecipe(steps=Growth(30, 2_000, 12_000), splats=Growth(1_000, 60_000, 400_000)),
+    ),
+    "standard": Recipe(
+        FramesRecipe(long_side=1920, spacing=0.035),
+        GeometryRecipe(long_side=1280, features=3000),
+        TrainRecipe(steps=Growth(70, 10_000, 120_000), splats=Growth(5_000, 500_000, 5_000_000)),
+    ),
+    "best": Recipe(
+        FramesRecipe(long_side=0, spacing=0.025),
+        GeometryRecipe(long_side=1600, features=5000),
+        TrainRecipe(steps=Growth(150, 30_000, 300_000), splats=Growth(15_000, 2_000_000, 50_000_000)),
+    ),
+    "article": Recipe(
+        FramesRecipe(long_side=1920, spacing=0.035),
+        GeometryRecipe(long_side=960, features=3000),
+        TrainRecipe(
+            steps=Growth.fixed(60_000),
+            splats=Growth(5_000, 500_000, 5_000_000),
+            blend="srgb",
+            coarse_until=0.0,
+            densify_until=1.0,
+            depth_weights=(1.0, 0.01),
+            anchor_all=True,
+            opacity_weight=0.0,
+            random_background=False,
+        ),
+        RefineRecipe(bundle_adjust=False),
+    ),
+}
+
+
+def recipe_for(settings: Settings) -> Recipe:
+    preset = PRESETS[settings.preset]
+    train = replace(
+        preset.train,
+        steps=Growth.fixed(settings.steps) if settings.steps else preset.train.steps,
+        splats=Growth.fixed(settings.max_splats) if settings.max_splats else preset.train.splats,
+        blend=preset.train.blend if settings.blend == "auto" else settings.blend,
+        holdout=settings.holdout,
+        memory_budget=settings.memory_budget,
+    )
+    frames = replace(preset.frames, long_side=settings.resolution or preset.frames.long_side)
+    return replace(preset, frames=frames, train=train)

@@ -1,0 +1,53 @@
+"""What a stage is handed when it runs."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from longtake.job.events import Listener, Notice, Progress
+from longtake.job.folder import Job
+from longtake.job.recipe import Recipe
+
+T = TypeVar("T")
+Facts = dict[str, Any]
+OnProgress = Callable[[float], None]  # takes the share of some work that is done
+
+
+@dataclass
+class Task:
+    stage: str
+    input: Path
+    job: Job
+    recipe: Recipe
+    device: str
+    emit: Listener
+
+    @property
+    def output(self) -> Path:
+        """The only folder that the stage may write to."""
+        return self.job.workspace(self.stage)
+
+    def warn(self, message: str) -> None:
+        self.emit(Notice(message))
+
+    def begin(self, activity: str, start: float, end: float) -> OnProgress:
+        """Announce an activity that spans part of the stage, and return the way to report on it."""
+        next_report = 0.0
+
+        def report(done: float) -> None:
+            nonlocal next_report
+            if time.monotonic() >= next_report:
+                next_report = time.monotonic() + 0.2
+                self.emit(Progress(self.stage, activity, start + (end - start) * min(done, 1.0)))
+
+        report(0.0)
+        return report
+
+
+def counted(items: Iterable[T], total: int, on_progress: OnProgress) -> Iterator[T]:
+    """Pass `items` through, reporting how many of `total` have been dealt with."""
+    for done, item in enumerate(items, 1):
+        yield item
+        on_progress(done / max(total, 1))

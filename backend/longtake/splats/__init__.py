@@ -1,0 +1,1 @@
+"""From seed points to trained Gaussians."""

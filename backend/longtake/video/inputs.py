@@ -1,0 +1,61 @@
+"""Telling what an input is, without decoding it."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from longtake.job.errors import InputError
+
+_IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_MODEL_FOLDERS = ("sparse/0", "sparse")
+
+
+@dataclass(frozen=True)
+class Input:
+    """A video; or a folder of `images`, which with a `model` is a COLMAP data set."""
+
+    path: Path
+    images: tuple[Path, ...] = ()
+    model: Path | None = None
+
+    @classmethod
+    def at(cls, path: Path) -> "Input":
+        if not path.exists():
+            raise InputError(f"'{path}' does not exist.")
+        if not path.is_dir():
+            if path.stat().st_size == 0:
+                raise InputError(f"'{path}' is empty.")
+            return cls(path)
+        model = next((path / name for name in _MODEL_FOLDERS if any((path / name).glob("cameras.*"))), None)
+        images = _images((path / "images").rglob("*") if model else path.iterdir())
+        if not images and not model:
+            images = _images((path / "images").glob("*"))
+        if not images:
+            where = f"'{path}' has a COLMAP model but its 'images' folder" if model else f"'{path}'"
+            raise InputError(f"{where} holds no JPEG, PNG, TIFF, WebP or BMP images.")
+        return cls(path, images, model)
+
+    def fingerprint(self) -> str:
+        """Changes with the content alone, so that a job can move to another machine."""
+        model_files = sorted(filter(Path.is_file, self.model.iterdir())) if self.model else []
+        digest = hashlib.sha256()
+        for path in [*self.images, *model_files] or [self.path]:
+            try:
+                with path.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+            except OSError as error:
+                raise InputError(f"'{path}' cannot be read: {error.strerror}.") from None
+        return digest.hexdigest()
+
+
+def _images(paths: Iterable[Path]) -> tuple[Path, ...]:
+    images = (path for path in paths if path.suffix.lower() in _IMAGE_SUFFIXES and not path.name.startswith("."))
+    return tuple(sorted(images, key=_natural_order))
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    """Sorts frame2 before frame10."""
+    parts = re.split(r"(\d+)", str(path).casefold())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)]

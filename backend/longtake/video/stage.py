@@ -1,0 +1,46 @@
+"""The frames stage: decode the input once and keep its keyframes."""
+
+from collections.abc import Iterator
+
+from longtake.job.errors import InputError
+from longtake.job.task import Facts, Task, counted
+from longtake.video.images import fitted, write_image
+from longtake.video.inputs import Input
+from longtake.video.keyframes import Keyframes, image_path
+from longtake.video.selection import select_keyframes
+from longtake.video.sources import Frame, open_source
+
+_FEWEST_KEYFRAMES = 3
+
+
+def run(task: Task) -> Facts:
+    footage, recipe = Input.at(task.input), task.recipe.frames
+    source = open_source(footage)
+    size = fitted(source.size, recipe.long_side)
+    times: list[float] = []
+
+    def frames() -> Iterator[Frame]:
+        for frame in counted(source.frames(), source.expected_frames, task.begin("Choosing keyframes", 0, 1)):
+            times.append(frame.time)
+            yield frame
+
+    indices = []
+    for frame in frames() if footage.model else select_keyframes(frames(), source.size, recipe.spacing):
+        write_image(image_path(task.output, frame.index), frame.rgb(size))
+        indices.append(frame.index)
+
+    if len(times) < _FEWEST_KEYFRAMES:
+        found = "a single picture" if len(times) == 1 else "only two pictures"
+        raise InputError(f"'{task.input}' holds {found}; a reconstruction needs a video from a moving camera.")
+    if len(indices) < _FEWEST_KEYFRAMES:
+        raise InputError(f"The picture in '{task.input}' hardly moves; film while walking through the scene.")
+    for warning in source.warnings:
+        task.warn(warning)
+    Keyframes(*source.size, _true_rate(source.frame_rate, times), times, indices).write(task.output)
+    return {"frames": len(times), "keyframes": len(indices), "training_size": size}
+
+
+def _true_rate(claimed: float, times: list[float]) -> float:
+    """The file's own rate, such as exactly 30000/1001, unless the timestamps contradict it."""
+    measured = (len(times) - 1) / times[-1]
+    return claimed if abs(measured / claimed - 1) < 0.02 else measured

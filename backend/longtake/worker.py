@@ -1,0 +1,48 @@
+"""Runs one stage in a process of its own: `python -m longtake.worker REQUEST`.
+
+That keeps pycolmap and torch apart, lets a cancel stop native code at once, and returns all memory
+between stages.
+"""
+
+import importlib
+import json
+import os
+import sys
+from pathlib import Path
+
+from longtake.job import events
+from longtake.job.errors import CANCELLED, DONE, FAILED, LongtakeError
+from longtake.job.folder import Job
+from longtake.job.process import when_lifeline_closes
+from longtake.job.recipe import recipe_for
+from longtake.job.settings import Settings
+from longtake.job.task import Task
+
+DEVICE_CHECK = "device"  # not a stage, but it needs torch and so a process
+
+_MODULES = {
+    "frames": "longtake.video.stage",
+    "geometry": "longtake.geometry.stage",
+    "refine": "longtake.geometry.refine",
+    "seed": "longtake.geometry.seeds",
+    "train": "longtake.splats.stage",
+    DEVICE_CHECK: "longtake.splats.device",
+}
+
+
+def work(stage: str, input: str, job: str, settings: dict) -> int:
+    chosen = Settings(**settings)
+    task = Task(stage, Path(input), Job(Path(job)), recipe_for(chosen), chosen.device, events.print_json)
+    try:
+        facts = importlib.import_module(_MODULES[stage]).run(task)
+    except (LongtakeError, OSError) as error:
+        task.emit(events.Failed.of(error))
+        return FAILED
+    task.emit(events.Found(facts))
+    return DONE
+
+
+if __name__ == "__main__":
+    when_lifeline_closes(lambda: os._exit(CANCELLED))
+    os.environ.setdefault("GLOG_minloglevel", "1")  # pycolmap would narrate every iteration
+    sys.exit(work(**json.loads(sys.argv[1])))
