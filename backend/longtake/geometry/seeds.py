@@ -20,6 +20,10 @@ class Seeds:
     colors: np.ndarray  # [N, 3] sRGB, 0 to 1
     dense: np.ndarray  # [N] bool: from a dense region, where the prior says exactly where a surface is
 
+    def at_most(self, count: int) -> "Seeds":
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.positions))[:count])
+        return Seeds(self.positions[rows], self.colors[rows], self.dense[rows])
+
 
 def run(task: Task) -> Facts:
     task.begin("Merging dense points", 0, 1)

@@ -1,0 +1,26 @@
+"""The one pass of a step that reads every Gaussian."""
+
+from math import exp
+
+import numpy as np
+from numba import prange
+
+from longtake.splats.gaussians import LOG_SCALE, MEAN
+from longtake.splats.kernels.compile import helper, threaded
+from longtake.splats.kernels.vectors import Vector, dot, read
+
+
+@helper
+def _distance(planes: np.ndarray, plane: int, point: Vector) -> float:
+    return dot(read(planes, plane, 0), point) + planes[plane, 3]
+
+
+@threaded
+def inside_planes(table: np.ndarray, planes: np.ndarray, near: float) -> np.ndarray:
+    inside = np.empty(len(table), np.bool_)
+    for i in prange(len(table)):
+        mean = read(table, i, MEAN)
+        outside = max(max(_distance(planes, 0, mean), _distance(planes, 1, mean)), _distance(planes, 2, mean))
+        outside = max(outside, _distance(planes, 3, mean))
+        inside[i] = _distance(planes, 4, mean) >= near and (outside < 0 or outside < exp(max(read(table, i, LOG_SCALE))))
+    return inside

@@ -1,0 +1,73 @@
+"""The Gaussians being trained, with everything that is remembered about each of them."""
+
+from dataclasses import dataclass, fields
+from math import log
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from longtake.formats.splats import CONSTANT_HARMONIC, Splats
+from longtake.geometry.extent import neighbour_distances
+from longtake.geometry.seeds import Seeds
+from longtake.splats.gaussians import Gaussians
+from longtake.splats.harmonics import MAX_DEGREE
+
+_SEED_OPACITY = 0.2
+
+
+@dataclass
+class Population:
+    """Every field has a row for each of the N Gaussians, so a child that copies its parent's row inherits all."""
+
+    table: Tensor  # [N, columns] the parameters
+    anchor: Tensor  # [N, 3] where its seed stood
+    dense: Tensor  # [N] whether that seed came from a dense region
+    reach: Tensor  # [N] how far that seed was from the camera's path, which sets how fast it may move
+    momentum: Tensor  # [N, columns] Adam's first moment
+    variance: Tensor  # [N, columns] and its second
+    visits: Tensor  # [N] Adam's count of steps
+    pull: Tensor  # [N] summed over the views that drew it since the last densification
+    views: Tensor  # [N] how many those were
+
+    @classmethod
+    def of(cls, gaussians: Gaussians, dense: np.ndarray, reach: np.ndarray) -> "Population":
+        table, count = gaussians.table, len(gaussians)
+        return cls(
+            table=table,
+            anchor=gaussians.means.clone(),
+            dense=torch.as_tensor(dense, device=table.device),
+            reach=torch.as_tensor(reach).to(table),
+            momentum=torch.zeros_like(table),
+            variance=torch.zeros_like(table),
+            visits=table.new_zeros(count),
+            pull=table.new_zeros(count),
+            views=table.new_zeros(count),
+        )
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def gaussians(self) -> Gaussians:
+        return Gaussians(self.table)
+
+    def select(self, rows: Tensor) -> None:
+        """Keep these rows, repeated as often as they are named. One field at a time, to spare memory."""
+        for each in fields(self):
+            setattr(self, each.name, getattr(self, each.name).index_select(0, rows))
+
+
+def seed_splats(seeds: Seeds, reach: np.ndarray) -> Splats:
+    """Faint spheres that just meet their neighbours."""
+    count = len(seeds.positions)
+    radii = np.sqrt(np.mean(neighbour_distances(seeds.positions, 3) ** 2, axis=1)).clip(1e-4 * reach, 0.1 * reach)
+    harmonics = np.zeros((count, (MAX_DEGREE + 1) ** 2, 3))
+    harmonics[:, 0] = (seeds.colors - 0.5) / CONSTANT_HARMONIC
+    return Splats(
+        means=seeds.positions,
+        log_scales=np.log(radii)[:, None].repeat(3, axis=1),
+        quaternions=np.tile([1.0, 0, 0, 0], (count, 1)),
+        opacity_logits=np.full(count, log(_SEED_OPACITY / (1 - _SEED_OPACITY))),
+        harmonics=harmonics,
+    )

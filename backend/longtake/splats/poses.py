@@ -1,0 +1,52 @@
+"""A learnable correction to one frame's pose."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from longtake.formats.cameras import Pinhole
+
+
+class CorrectedPose:
+    """delta = (omega, tau), zero at first, gives R' = Exp(omega) R and t' = Exp(omega) t + tau.
+
+    A turn and a sidestep move the picture almost alike, which leaves a long, narrow valley for gradient
+    descent. So Adam steps in coordinates where each unit moves the picture equally and independently.
+    Its rate is then an angle in radians, whatever the world's scale.
+    """
+
+    def __init__(self, world_from_camera: np.ndarray) -> None:
+        self._solved = torch.from_numpy(np.linalg.inv(world_from_camera))
+        self._coordinates = torch.zeros(6, dtype=torch.float64, requires_grad=True)
+        self._delta_from_coordinates = torch.zeros(6, 6, dtype=torch.float64)
+        self._optimiser = torch.optim.Adam([self._coordinates], betas=(0.5, 0.99), eps=1e-15)
+
+    def calibrate(self, pinhole: Pinhole, inverse_depth: np.ndarray) -> None:
+        """Choose the coordinates from a rough [H, W] picture of inverse depth. Call this before any step."""
+        rows, columns = np.indices(inverse_depth.shape).reshape(2, -1) + 0.5
+        x, y, d = (columns - pinhole.cx) / pinhole.fx, (rows - pinhole.cy) / pinhole.fy, inverse_depth.ravel()
+        # How (x, y) moves with (omega, tau).
+        flow = np.hstack([[-x * y, 1 + x * x, -y, d, 0 * d, -x * d], [-1 - y * y, x * y, x, 0 * d, d, -y * d]])
+        metric = flow @ flow.T / len(d)
+        metric += 1e-3 * np.diag(metric.diagonal())  # bounds the steps that the picture can hardly see
+        self._delta_from_coordinates = torch.from_numpy(np.linalg.inv(np.linalg.cholesky(metric)).T.copy())
+
+    def delta(self) -> Tensor:
+        return self._delta_from_coordinates @ self._coordinates
+
+    def camera_from_world(self) -> Tensor:
+        """[4, 4] float64, on the CPU."""
+        omega, tau = self.delta().split(3)
+        turn = torch.linalg.matrix_exp(torch.linalg.cross(torch.eye(3).double(), omega[None]))
+        corrected = turn @ self._solved[:3] + torch.outer(tau, self._solved[3])
+        return torch.cat([corrected, self._solved[3:]])
+
+    def world_from_camera(self) -> np.ndarray:
+        return np.linalg.inv(self.camera_from_world().detach().numpy())
+
+    def step(self, rate: float) -> None:
+        """Follow the gradient that a backward pass through `camera_from_world` left."""
+        if self._coordinates.grad is not None and self._coordinates.grad.isfinite().all():
+            self._optimiser.param_groups[0]["lr"] = rate
+            self._optimiser.step()
+        self._coordinates.grad = None

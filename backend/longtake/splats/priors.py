@@ -1,0 +1,47 @@
+"""The two losses that keep the geometric prior active. Lengths are measured in `unit`, the scene's depth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from longtake.formats.cameras import Pinhole
+from longtake.geometry.result import Depth
+from longtake.splats.raster.interface import Render
+
+_CONFIDENT = 0.3  # depth samples below this are masked out
+
+
+@dataclass(frozen=True)
+class DepthTarget:
+    """One frame's confident depth samples. Their places are shares of the picture, so they suit any size."""
+
+    places: Tensor  # [S, 2] x and y, 0 to 1
+    depths: Tensor  # [S]
+
+    @classmethod
+    def of(cls, depth: Depth, frame: int, source: Pinhole, device: torch.device) -> "DepthTarget":
+        rows = depth.rows(frame)
+        places, depths = depth.pixel[rows] / (source.width, source.height), depth.depth[rows]
+        mask = (depth.confidence[rows] >= _CONFIDENT) & (depths > 0) & np.all((places >= 0) & (places < 1), axis=1)
+        return cls(*(torch.tensor(each[mask], dtype=torch.float32, device=device) for each in (places, depths)))
+
+
+def inverse_depth(depth: Tensor, alpha: Tensor, unit: float) -> Tensor:
+    """`unit` over a render's expected depth, which tends to 1 where nothing is drawn."""
+    return (alpha + 1e-3) / (depth / unit + 1e-3)
+
+
+def depth_loss(render: Render, target: DepthTarget, unit: float) -> Tensor:
+    """The mean L1 error of inverse depth; zero for a frame without samples."""
+    height, width = render.depth.shape
+    x, y = (target.places[:, 0] * width).long(), (target.places[:, 1] * height).long()
+    pixels = y.clamp_max(height - 1) * width + x.clamp_max(width - 1)
+    drawn = inverse_depth(*(plane.flatten().index_select(0, pixels) for plane in (render.depth, render.alpha)), unit)
+    return (drawn - unit / target.depths).abs().sum() / max(len(pixels), 1)
+
+
+def anchor_loss(means: Tensor, anchors: Tensor, tethered: Tensor, population_size: int, unit: float) -> Tensor:
+    """The squared drift of the `tethered` Gaussians, averaged over the whole population."""
+    return ((means - anchors).square().sum(1) * tethered).sum() / (population_size * unit**2)

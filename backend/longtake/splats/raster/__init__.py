@@ -1,0 +1,1 @@
+"""Rasterisers: one interface, the maths in plain PyTorch, and fast versions for the CPU and CUDA."""

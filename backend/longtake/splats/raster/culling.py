@@ -1,0 +1,48 @@
+"""Finding the Gaussians that a camera may see, so that the rest of a step never touches the others."""
+
+from functools import lru_cache
+from math import hypot, log, sqrt
+
+import torch
+from torch import Tensor
+
+from longtake.formats.cameras import Pinhole
+from longtake.splats.gaussians import Gaussians
+from longtake.splats.raster.interface import LEAST_ALPHA, Camera
+
+_REACH = sqrt(-2 * log(LEAST_ALPHA))  # standard deviations within which a Gaussian can be drawn
+
+
+@torch.no_grad()
+def rows_in_view(gaussians: Gaussians, camera: Camera) -> Tensor:
+    """A superset of the rows that are drawn: those whose bounding sphere may reach into the picture."""
+    filter_reach = _REACH * sqrt(camera.blur)
+    planes = _planes(camera.pinhole, camera.slope_limits(), filter_reach, gaussians.table.device)
+    planes = planes @ camera.camera_from_world[:3]  # [5, 4]
+    if gaussians.table.device.type == "cpu":
+        from longtake.splats.kernels.culling import inside_planes
+
+        inside = torch.from_numpy(inside_planes(gaussians.table.numpy(), planes.numpy(), camera.near))
+    else:
+        inside = reference_inside_planes(gaussians, planes, camera.near)
+    return inside.nonzero().squeeze(1)
+
+
+def reference_inside_planes(gaussians: Gaussians, planes: Tensor, near: float) -> Tensor:
+    """[N] from four side planes that measure in a Gaussian's largest scale, and one that measures depth."""
+    distances = torch.addmm(planes[:, 3], gaussians.means, planes[:, :3].T)  # [N, 5]
+    return (distances[:, :4].amax(1) < gaussians.log_scales.amax(1).exp()) & (distances[:, 4] >= near)
+
+
+@lru_cache
+def _planes(pinhole: Pinhole, limits: tuple[float, ...], margin: float, device: torch.device) -> Tensor:
+    """[5, 3] in the camera's frame. Perspective stretches a footprint by at most hypot(1, the slope's limit)."""
+    p = pinhole
+    across, down = (_REACH * hypot(1, max(map(abs, pair))) for pair in (limits[:2], limits[2:]))
+    sides = [
+        [-1 / across, 0, -(p.cx + margin) / p.fx / across],
+        [1 / across, 0, -(p.width - p.cx + margin) / p.fx / across],
+        [0, -1 / down, -(p.cy + margin) / p.fy / down],
+        [0, 1 / down, -(p.height - p.cy + margin) / p.fy / down],
+    ]
+    return torch.tensor([*sides, [0, 0, 1]], dtype=torch.float32, device=device)

@@ -1,0 +1,67 @@
+"""What every rasteriser takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from longtake.formats.cameras import Pinhole
+from longtake.splats.color import srgb_from_linear
+from longtake.splats.gaussians import Gaussians
+
+# The cut-offs of blending. They are gsplat's, which cannot be changed from outside.
+LEAST_ALPHA, MOST_ALPHA = 1 / 255, 0.999
+LEAST_TRANSMITTANCE = 1e-4
+FRUSTUM_MARGIN = 0.15  # in picture sizes; beyond it, perspective stretches a Gaussian no further
+
+
+@dataclass(frozen=True)
+class Camera:
+    pinhole: Pinhole
+    camera_from_world: Tensor  # [4, 4]; it gets a gradient if it asks for one
+    near: float = 0.05
+    blur: float = 0.1  # the pixel filter's variance in square pixels: Cycles' filter at a width of 1
+
+    def position(self) -> Tensor:
+        return -self.camera_from_world[:3, 3] @ self.camera_from_world[:3, :3]
+
+    def slope_limits(self) -> tuple[float, float, float, float]:
+        """The least and greatest x / z, then y / z, at which the projection is linearised."""
+        p, low, high = self.pinhole, -FRUSTUM_MARGIN, 1 + FRUSTUM_MARGIN
+        x = [(share * p.width - p.cx) / p.fx for share in (low, high)]
+        y = [(share * p.height - p.cy) / p.fy for share in (low, high)]
+        return x[0], x[1], y[0], y[1]
+
+
+@dataclass(frozen=True)
+class Render:
+    """Sums over the Gaussians along each pixel's ray, each weighted by its alpha and transmittance."""
+
+    color: Tensor  # [3, H, W] in the blend space, over black
+    depth: Tensor  # [H, W]; divided by alpha, it is the expected depth
+    alpha: Tensor  # [H, W]
+    linear: bool  # whether the blend space is linear light
+    # After the backward pass: [N, 2] how hard the pixels pull each Gaussian along x and y, summed without
+    # sign so that opposite pulls do not cancel. It is zero exactly for those that added to no pixel.
+    pull: Callable[[], Tensor]
+
+    def srgb(self, background: Tensor | None = None) -> Tensor:
+        """[3, H, W] over a `background` [3] in the blend space, or over black."""
+        color = self.color if background is None else self.color.addcmul(background[:, None, None], 1 - self.alpha)
+        return srgb_from_linear(color) if self.linear else color
+
+
+class Rasteriser(Protocol):
+    def __call__(self, gaussians: Gaussians, camera: Camera, linear: bool) -> Render: ...
+
+
+def rasteriser_for(device: torch.device) -> Rasteriser:
+    if device.type == "cuda":
+        from longtake.splats.raster import cuda
+
+        return cuda.rasterise
+    from longtake.splats.raster import cpu
+
+    return cpu.rasterise

@@ -1,0 +1,89 @@
+"""Everything that changes as training goes on, as a function of the step."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from longtake.formats.cameras import Pinhole
+from longtake.job.recipe import TrainRecipe
+from longtake.splats.gaussians import HARMONICS, LOG_SCALE, MEAN, OPACITY_LOGIT, QUATERNION, table_width
+from longtake.splats.harmonics import MAX_DEGREE
+
+# Learning rates at the first and last step, by the first column that they apply to.
+_RATES = {
+    MEAN: (8e-4, 1e-5),  # as a share of the Gaussian's reach
+    LOG_SCALE: (1.5e-2, 4e-3),
+    QUATERNION: (3e-3, 1e-3),
+    OPACITY_LOGIT: (5e-2, 2.5e-2),
+    HARMONICS: (1e-2, 2.5e-3),
+    HARMONICS + 3: (5e-4, 2e-4),
+}
+_POSE_RATES = (1e-3, 3e-5)  # radians of image motion
+_LEAST_SIDE = 256  # pixels on the long side of a reduced picture
+_ROUNDS = 60  # of densification
+
+
+def decay(ends: tuple[float, float], progress: float) -> float:
+    """Exponential, from the first of `ends` at progress 0 to the second at 1."""
+    return ends[0] ** (1 - progress) * ends[1] ** progress
+
+
+@dataclass(frozen=True)
+class Schedule:
+    recipe: TrainRecipe
+    pinhole: Pinhole  # at the full training size
+    steps: int
+    seeds: int
+    most_splats: int
+    start: float = 0.0  # above zero, it takes up splats that are already trained
+
+    def progress(self, step: int) -> float:
+        return self.start + (1 - self.start) * step / max(self.steps - 1, 1)
+
+    def pinhole_at(self, step: int) -> Pinhole:
+        """Coarse to fine: small pictures settle poses and large shapes in a fraction of the time."""
+        progress, until = self.progress(step), self.recipe.coarse_until
+        halvings = (progress < until) + (progress < until / 2)
+        while halvings and max(self.pinhole.width, self.pinhole.height) >> halvings < _LEAST_SIDE:
+            halvings -= 1
+        return self.pinhole.scaled(0.5**halvings)
+
+    def degree(self, step: int) -> int:
+        """Detail that depends on the view comes in late, or it would stand in for missing geometry."""
+        return min(int(max(self.progress(step) / 0.15, step / 1000)), MAX_DEGREE)
+
+    def rates(self, step: int) -> np.ndarray:
+        """For each column in use."""
+        rates = np.empty(table_width(self.degree(step)), np.float32)
+        for column, ends in _RATES.items():
+            rates[column:] = decay(ends, self.progress(step))
+        return rates
+
+    def pose_rate(self, step: int) -> float:
+        return decay(_POSE_RATES, self.progress(step)) if self.recipe.correct_poses else 0.0
+
+    def depth_weight(self, step: int) -> float:
+        return decay(self.recipe.depth_weights, self.progress(step))
+
+    def densifies(self, step: int) -> bool:
+        """Never so late that the new Gaussians have no time to settle."""
+        interval = max(int(self.recipe.densify_until * self.steps / _ROUNDS), 25)
+        in_time = self.progress(step) < self.recipe.densify_until and step + interval < self.steps
+        return in_time and (step + 1) % interval == 0
+
+    def target_count(self, step: int) -> int:
+        share = min(self.progress(step) / (0.9 * self.recipe.densify_until), 1.0)
+        return int(self.seeds + (self.most_splats - self.seeds) * share)
+
+    def work_done(self, step: int) -> float:
+        """The share of the running time spent before `step`, roughly."""
+        return float(np.interp(step, *self._work))
+
+    @cached_property
+    def _work(self) -> tuple[np.ndarray, np.ndarray]:
+        steps = np.linspace(0, self.steps, 100).astype(int)
+        growth = np.minimum(steps / (self.steps * self.recipe.densify_until + 1), 1)
+        costs = [(self.pinhole_at(step).width / self.pinhole.width) ** 2 for step in steps] + growth + 0.3
+        spent = np.cumsum(costs) - costs[0]
+        return steps, spent / spent[-1]

@@ -1,0 +1,97 @@
+"""The training loop: one view a step, updating the Gaussians that it sees and its own pose."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from longtake.formats.cameras import Pinhole
+from longtake.job.task import OnProgress
+from longtake.splats.adam import adam_step
+from longtake.splats.densify import densify
+from longtake.splats.gaussians import Gaussians, table_width
+from longtake.splats.photometric import photometric_loss
+from longtake.splats.population import Population
+from longtake.splats.priors import anchor_loss, depth_loss, inverse_depth
+from longtake.splats.raster.culling import rows_in_view
+from longtake.splats.schedule import Schedule
+from longtake.splats.studio import Studio
+from longtake.splats.views import View
+
+TERMS = ("l1", "dssim", "depth", "anchor")
+_CURVE_POINTS = 100
+
+
+@dataclass
+class Trainer:
+    population: Population
+    views: list[View]
+    studio: Studio
+    schedule: Schedule
+    spacing: float  # the seeds' median distance apart
+
+    def run(self, on_progress: OnProgress) -> dict[str, list[float]]:
+        """Train, and return curves of the loss's terms and the number of Gaussians against "step"."""
+        schedule = self.schedule
+        torch.manual_seed(0)
+        for view in self.views if schedule.recipe.correct_poses else ():
+            calibrate_pose(view, self.population.gaussians, self.studio, schedule.pinhole)
+        points, recent = [], []
+        for step, view in zip(range(schedule.steps), _shuffled_epochs(self.views), strict=False):
+            recent.append(self.step(step, view))
+            if schedule.densifies(step):
+                densify(self.population, schedule.target_count(step), self.spacing)
+            if len(recent) * _CURVE_POINTS >= schedule.steps or step == schedule.steps - 1:
+                points.append([step + 1, len(self.population), *torch.stack(recent).nanmean(0).tolist()])
+                recent = []
+            on_progress(schedule.work_done(step + 1))
+        return dict(zip(("step", "gaussians", *TERMS), map(list, zip(*points, strict=True)), strict=True))
+
+    def step(self, step: int, view: View) -> Tensor:
+        """Returns the unweighted TERMS."""
+        population, studio, schedule, recipe = self.population, self.studio, self.schedule, self.schedule.recipe
+        pinhole = schedule.pinhole_at(step)
+        camera = studio.camera(pinhole, view.pose.camera_from_world())
+        if recipe.anchor_all:
+            rows = torch.arange(len(population), device=studio.device)
+        else:
+            rows = rows_in_view(population.gaussians, camera)
+        table = population.table[:, : table_width(schedule.degree(step))].index_select(0, rows).requires_grad_()
+        gaussians = Gaussians(table)
+
+        render = studio.rasterise(gaussians, camera)
+        background = torch.rand(3, device=studio.device) if recipe.random_background else None
+        loss, photometric = photometric_loss(render.srgb(background), view.photo(pinhole))
+        depth = depth_loss(render, view.depth, studio.unit) if view.depth else loss.new_zeros(())
+        tethered = population.dense[rows] | recipe.anchor_all
+        anchor = anchor_loss(gaussians.means, population.anchor[rows], tethered, len(population), studio.unit)
+        loss = loss + schedule.depth_weight(step) * depth + recipe.anchor_weight * anchor
+        loss = loss + recipe.opacity_weight * gaussians.opacity_logits.sigmoid().mean()
+        loss.backward()
+        assert table.grad is not None
+
+        # In half pictures, so that one threshold serves every size.
+        pull_x, pull_y = render.pull().T
+        pull = torch.hypot(pull_x * (pinhole.width / 2), pull_y * (pinhole.height / 2))
+        drawn = pull > 0
+        population.pull.index_add_(0, rows, pull)
+        population.views.index_add_(0, rows, drawn.float())
+        rates = torch.from_numpy(schedule.rates(step)).to(studio.device)
+        adam_step(population, rows, drawn | recipe.anchor_all, table.grad, rates)
+        view.pose.step(schedule.pose_rate(step))
+        return torch.cat([photometric, torch.stack([depth, anchor]).detach()])
+
+
+@torch.no_grad()
+def calibrate_pose(view: View, gaussians: Gaussians, studio: Studio, pinhole: Pinhole) -> None:
+    thumbnail = pinhole.resized(32, 32)
+    render = studio.draw(gaussians, thumbnail, view.pose.camera_from_world())
+    view.pose.calibrate(thumbnail, inverse_depth(render.depth, render.alpha, studio.unit).cpu().numpy() / studio.unit)
+
+
+def _shuffled_epochs(views: list[View]) -> Iterator[View]:
+    generator = random.Random(0)
+    while True:
+        yield from generator.sample(views, len(views))

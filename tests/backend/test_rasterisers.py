@@ -1,0 +1,114 @@
+"""Each rasteriser against the plain-PyTorch statement, and that against finite differences."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from longtake.formats.cameras import Pinhole
+from longtake.splats import harmonics
+from longtake.splats.gaussians import LOG_SCALE, OPACITY_LOGIT, Gaussians, table_width
+from longtake.splats.raster import reference
+from longtake.splats.raster.culling import rows_in_view
+from longtake.splats.raster.interface import Camera, rasteriser_for
+
+
+def random_scene(seed, count=120, degree=3, size=(45, 38)):
+    """Gaussians all around an off-centre camera: needles, opaque ones, some behind it and some off screen."""
+    rng = np.random.default_rng(seed)
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = Rotation.random(random_state=seed).as_matrix(), rng.normal(size=3)
+    in_camera = rng.uniform((-2.5, -2.5, -0.5), (2.5, 2.5, 4), (count, 3))
+    table = rng.normal(size=(count, table_width(degree))) * 0.5
+    table[:, :3] = (in_camera - pose[:3, 3]) @ pose[:3, :3]
+    table[:, LOG_SCALE : LOG_SCALE + 3] = rng.uniform(-4, -0.5, (count, 3))
+    table[:, OPACITY_LOGIT] = rng.uniform(-3, 8, count)
+    pinhole = Pinhole(*size, 40.0, 43.0, size[0] / 2 + 1.7, size[1] / 2 - 2.2)
+    return torch.tensor(table), Camera(pinhole, torch.tensor(pose), near=0.2)
+
+
+def draw_and_differentiate(rasterise, table, camera, linear):
+    table = table.detach().requires_grad_()
+    pose = camera.camera_from_world.detach().to(table).requires_grad_()
+    render = rasterise(Gaussians(table), replace(camera, camera_from_world=pose), linear)
+    channels = torch.cat([render.color, render.depth[None], render.alpha[None]])
+    weights = torch.randn(channels.shape, generator=torch.Generator().manual_seed(0))
+    (channels * weights.to(channels)).sum().backward()
+    results = {"channels": channels, "table": table.grad, "pose": pose.grad[:3], "pull": render.pull()}
+    return {name: value.detach().cpu().double() for name, value in results.items()}
+
+
+@pytest.mark.parametrize(
+    ("seed", "count", "degree", "size", "linear"),
+    [
+        (0, 120, 3, (45, 38), True),
+        (1, 120, 3, (45, 38), False),
+        (2, 600, 0, (33, 65), True),  # so crowded that pixels run out of light
+        (3, 12, 1, (101, 67), True),  # so bare that tiles are empty
+        (4, 120, 2, (3, 2), False),
+    ],
+)
+def test_pictures_and_gradients_match_the_reference(device, seed, count, degree, size, linear):
+    table, camera = random_scene(seed, count, degree, size)
+    expected = draw_and_differentiate(reference.rasterise, table, camera, linear)
+    actual = draw_and_differentiate(rasteriser_for(device), table.to(device, torch.float32), camera, linear)
+
+    assert expected["channels"][4].max() > 0.3
+    for name in expected:
+        # Per parameter, so that large gradients cannot hide wrong small ones.
+        axis = 0 if name == "table" else None
+        error = (actual[name] - expected[name]).norm(dim=axis) / expected[name].norm(dim=axis)
+        assert error.max() < 2e-3, name
+
+
+@pytest.mark.parametrize("linear", [True, False])
+def test_the_reference_matches_finite_differences(linear):
+    table, camera = random_scene(5, count=25)
+    camera = replace(camera, pinhole=Pinhole(14, 11, 6.0, 7.0, 7.4, 5.1))
+
+    def draw(table, pose):
+        render = reference.rasterise(Gaussians(table), replace(camera, camera_from_world=pose), linear)
+        return render.srgb(torch.tensor([0.1, 0.5, 0.9])), render.depth, render.alpha
+
+    assert draw(table, camera.camera_from_world)[2].max() > 0.5
+    inputs = table.requires_grad_(), camera.camera_from_world.requires_grad_()
+    assert torch.autograd.gradcheck(draw, inputs, eps=1e-7)
+
+
+def test_one_gaussian_looks_as_the_formula_says():
+    table = torch.zeros(1, table_width(0), dtype=torch.float64)
+    table[0, :10] = torch.tensor([0, 0, 2, *np.log([0.2, 0.1, 0.3]), 1, 0, 0, 0])
+    camera = Camera(Pinhole(9, 9, 20.0, 20.0, 4.5, 4.5), torch.eye(4).double(), blur=0.0)
+
+    render = reference.rasterise(Gaussians(table), camera, linear=True)
+
+    # Opacity 1/2, deviations of 2 and 1 pixels, mid grey.
+    assert render.alpha[4, 4].item() == pytest.approx(0.5)
+    assert render.alpha[4, 6].item() == pytest.approx(0.5 * np.exp(-0.5))
+    assert render.alpha[6, 4].item() == pytest.approx(0.5 * np.exp(-2))
+    assert render.depth[4, 4].item() == pytest.approx(0.5 * 2)
+    assert render.color[0, 4, 4].item() == pytest.approx(0.5 * 0.2140, abs=1e-4)
+
+
+def test_the_harmonics_are_orthonormal():
+    z, weights = np.polynomial.legendre.leggauss(8)
+    angle = np.arange(16) * 2 * np.pi / 16
+    z, angle = np.repeat(z, 16), np.tile(angle, 8)
+    basis = np.array(harmonics.basis(np.sqrt(1 - z * z) * np.cos(angle), np.sqrt(1 - z * z) * np.sin(angle), z))
+    np.testing.assert_allclose((basis * np.repeat(weights, 16) * np.pi / 8) @ basis.T, np.eye(16), atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_culling_drops_only_what_is_not_drawn(device, seed):
+    table, camera = random_scene(seed, count=400)
+    table = table.to(device, torch.float32)
+    camera = replace(camera, camera_from_world=camera.camera_from_world.to(table))
+    rasterise = rasteriser_for(device)
+
+    rows = rows_in_view(Gaussians(table), camera)
+
+    assert len(rows) < 0.8 * len(table)
+    whole, culled = (rasterise(Gaussians(each), camera, True) for each in (table, table[rows]))
+    torch.testing.assert_close(culled.color, whole.color)
