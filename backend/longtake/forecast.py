@@ -8,8 +8,8 @@ from longtake.job.events import Progress
 from longtake.job.recipe import Recipe
 
 # Rough costs on the machines of docs/benchmarks.md.
-_CPU_STEP = 0.4  # core-seconds a megapixel
-_GPU_STEP = 0.007  # seconds
+_CPU_STEP = 0.35  # core-seconds a megapixel
+_GPU_STEP = 0.016  # seconds
 _KEYFRAME = {"geometry": 4e-4, "refine": 5e-5, "seed": 5e-6}  # core-seconds a feature
 
 
@@ -28,15 +28,14 @@ class Forecast:
 
     def __init__(self) -> None:
         self.expected: dict[str, float] = {}  # seconds for each stage that has not finished, once known
-        self._fraction = 0.0
+        self._stage, self._fraction = "", 0.0
         self._updated = self._stage_began = time.monotonic()
-
-    def begin_stage(self) -> None:
-        self._stage_began = time.monotonic()
 
     def of_job(self, progress: Progress) -> Progress:
         now = time.monotonic()
         interval, self._updated = now - self._updated, now
+        if progress.fraction == 0 or progress.stage != self._stage:  # loading and compiling say nothing of the pace
+            self._stage, self._stage_began = progress.stage, now
         if progress.stage not in self.expected:  # the length of the rest depends on what this stage finds
             self._fraction = max(self._fraction, 0.03 * progress.fraction)
             return Progress(progress.stage, progress.activity, self._fraction)

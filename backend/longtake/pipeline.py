@@ -30,7 +30,7 @@ from longtake.job.settings import STAGES, Settings
 from longtake.job.task import Facts
 from longtake.report.summary import publish_report
 from longtake.video.inputs import Input
-from longtake.worker import DEVICE_CHECK
+from longtake.worker import DEVICE_CHECK, ENVIRONMENT
 
 
 def reconstruct(input: Path, output: Path, settings: Settings, emit: Listener = lambda event: None) -> Job:
@@ -67,7 +67,6 @@ class _Run:
         self.keys: dict[str, Any] = asdict(self.recipe)
         self.keys["frames"]["input"] = footage.fingerprint()
         self.forecast = Forecast()
-        self.warnings: list[str] = []  # since the last stage finished
 
     def all_stages(self) -> None:
         for position, stage in enumerate(self.stages):
@@ -82,7 +81,7 @@ class _Run:
     def _plan(self, stages: tuple[str, ...]) -> None:
         """With the keyframes known, settle the device and say how long the rest will take."""
         if "train" in stages:
-            self.settings = replace(self.settings, device=self._in_worker(DEVICE_CHECK)["device"])
+            self.settings = replace(self.settings, device=self._in_worker(DEVICE_CHECK)[0]["device"])
         facts, device = self.job.facts(), self.settings.device
         self.forecast.expected = {stage: expected_seconds(stage, self.recipe, facts, device) for stage in stages}
         if "train" in stages and device == "cpu" and self.settings.preset != "draft":
@@ -91,13 +90,15 @@ class _Run:
 
     def _run(self, stage: str) -> None:
         self.emit(StageStarted(stage))
-        self.forecast.begin_stage()
         began = time.monotonic()
         self.job.begin(stage)
-        facts = self._in_worker(stage)
+        try:
+            facts, warnings = self._in_worker(stage)
+        except BaseException:
+            self.job.discard(stage)
+            raise
         seconds = round(time.monotonic() - began, 2)
-        self.job.commit(stage, self.keys[stage], seconds, facts, self.warnings)
-        self.warnings = []
+        self.job.commit(stage, self.keys[stage], seconds, facts, warnings)
         self.forecast.expected.pop(stage, None)
         self._publish()
         self.emit(StageFinished(stage, seconds, skipped=False))
@@ -106,10 +107,11 @@ class _Run:
         self.job.publish()
         publish_report(self.job, self.input.resolve().name)
 
-    def _in_worker(self, stage: str) -> Facts:
-        request = dict(stage=stage, input=str(self.input), job=str(self.job.root), settings=asdict(self.settings))
-        worker = EventProcess(sys.executable, "longtake.worker", json.dumps(request))
-        facts, progress = None, None
+    def _in_worker(self, stage: str) -> tuple[Facts, list[str]]:
+        """What the stage found, and its warnings."""
+        request = [stage, str(self.input), str(self.job.root), asdict(self.settings)]
+        worker = EventProcess(sys.executable, "longtake.worker", json.dumps(request), **ENVIRONMENT)
+        facts, progress, warnings = None, None, []
         try:
             while worker.exit_code is None:
                 for event in worker.poll(wait=1.0):
@@ -117,7 +119,7 @@ class _Run:
                         case Progress():
                             progress = event
                         case Notice(message):
-                            self.warnings.append(message)
+                            warnings.append(message)
                             self.emit(event)
                         case Found():
                             facts = event.facts
@@ -131,4 +133,4 @@ class _Run:
             log = self.job.root / "failure.log"
             write_text(log, "\n".join(worker.output))
             raise LongtakeError(f"The {stage} stage stopped: {worker.last_words()} (details are in '{log}').")
-        return facts
+        return facts, warnings

@@ -20,6 +20,14 @@ from longtake.job.task import Task
 
 DEVICE_CHECK = "device"  # not a stage, but it needs torch and so a process
 
+# Libraries read these when they load, so the parent sets them.
+ENVIRONMENT = {
+    "GLOG_minloglevel": "1",  # pycolmap would narrate every iteration
+    "GOMP_SPINCOUNT": "3000",  # threads that spin for longer halve the speed as soon as Blender wants a core
+    "MALLOC_MMAP_THRESHOLD_": str(2**30),  # glibc would hand every step's arrays back and fault them in again
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
+
 _MODULES = {
     "frames": "longtake.video.stage",
     "geometry": "longtake.geometry.stage",
@@ -44,5 +52,4 @@ def work(stage: str, input: str, job: str, settings: dict) -> int:
 
 if __name__ == "__main__":
     when_lifeline_closes(lambda: os._exit(CANCELLED))
-    os.environ.setdefault("GLOG_minloglevel", "1")  # pycolmap would narrate every iteration
-    sys.exit(work(**json.loads(sys.argv[1])))
+    sys.exit(work(*json.loads(sys.argv[1])))

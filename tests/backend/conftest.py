@@ -1,4 +1,15 @@
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import hypothesis
 import pytest
+
+from demo.walk import Walk
+
+hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(params=["cpu", "cuda"])
@@ -8,3 +19,39 @@ def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
     return torch.device(request.param)
+
+
+@dataclass
+class Outcome:
+    exit_code: int
+    events: list[dict]
+
+    def of(self, kind):
+        return [event for event in self.events if event["type"] == kind]
+
+    @property
+    def stages_run(self):
+        return [event["stage"] for event in self.of("stage_finished") if not event["skipped"]]
+
+
+@pytest.fixture(scope="session")
+def longtake():
+    """Runs the command line with --json; every line that it prints must be an event."""
+
+    def run(command, *arguments, cwd=None):
+        line = [sys.executable, "-m", "longtake", command, "--json", *map(str, arguments)]
+        done = subprocess.run(line, capture_output=True, text=True, cwd=cwd, timeout=900)
+        assert "Traceback" not in done.stderr
+        return Outcome(done.returncode, [json.loads(line) for line in done.stdout.splitlines()])
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def walk():
+    return Walk(320, 180, frames=48, degrees=50, distortion=-0.08)
+
+
+@pytest.fixture(scope="session")
+def video(walk, tmp_path_factory):
+    return walk.write_video(tmp_path_factory.mktemp("footage") / "-<b>café 散歩's.mp4")

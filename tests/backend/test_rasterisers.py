@@ -7,8 +7,8 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
+from longtake.formats import harmonics
 from longtake.formats.cameras import Pinhole
-from longtake.splats import harmonics
 from longtake.splats.gaussians import LOG_SCALE, OPACITY_LOGIT, Gaussians, table_width
 from longtake.splats.raster import reference
 from longtake.splats.raster.culling import rows_in_view
@@ -66,6 +66,7 @@ def test_pictures_and_gradients_match_the_reference(device, seed, count, degree,
 @pytest.mark.parametrize("linear", [True, False])
 def test_the_reference_matches_finite_differences(linear):
     table, camera = random_scene(5, count=25)
+    table[:, LOG_SCALE : LOG_SCALE + 3] += 1  # to cover so few pixels well
     camera = replace(camera, pinhole=Pinhole(14, 11, 6.0, 7.0, 7.4, 5.1))
 
     def draw(table, pose):

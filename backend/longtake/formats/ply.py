@@ -48,4 +48,4 @@ class Vertices:
         """[N, len(names)]"""
         if missing := [name for name in names if name not in self.names]:
             raise InputError(f"'{self.path}' lacks the property '{missing[0]}'.")
-        return structured_to_unstructured(self.rows[list(names)])
+        return np.ascontiguousarray(structured_to_unstructured(self.rows[list(names)]))

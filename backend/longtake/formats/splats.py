@@ -7,8 +7,6 @@ import numpy as np
 
 from longtake.formats import ply
 
-CONSTANT_HARMONIC = 0.28209479177387814  # a splat's mean sRGB colour is 0.5 + this * its first coefficient
-
 
 def _numbered(prefix: str, count: int) -> list[str]:
     return [f"{prefix}_{number}" for number in range(count)]

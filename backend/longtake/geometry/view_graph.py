@@ -1,6 +1,7 @@
 """Which keyframes see the same things, checked against two-view geometry."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pycolmap
@@ -27,13 +28,15 @@ def build_view_graph(task: Task, features: list[Features], camera: pycolmap.Came
     options = pycolmap.TwoViewGeometryOptions(detect_watermark=False)
     options.ransac.mergedict({"max_error": 2 * pixel, "min_num_trials": 30, "max_num_trials": 2000, "random_seed": 0})
 
-    def verify(pair: Pair) -> pycolmap.TwoViewGeometry:
+    def verify(least: int, pair: Pair) -> pycolmap.TwoViewGeometry:
         first, second = (features[view] for view in pair)
         matches = match(first, second)
+        if len(matches) < least:  # RANSAC is slowest where it is hopeless
+            return pycolmap.TwoViewGeometry()
         return pycolmap.estimate_two_view_geometry(camera, first.pixels, camera, second.pixels, matches, options)
 
     def link(pairs: Sequence[Pair], least: int, activity: str, start: float, end: float) -> ViewGraph:
-        verified = parallel_map(verify, pairs, task.begin(activity, start, end))
+        verified = parallel_map(partial(verify, least), pairs, task.begin(activity, start, end))
         return {pair: each for pair, each in zip(pairs, verified, strict=True) if len(each.inlier_matches) >= least}
 
     count = len(features)

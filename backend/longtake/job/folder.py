@@ -9,6 +9,8 @@ import filecmp
 import json
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -94,8 +96,11 @@ class Job:
         return record is not None and record.key == json.loads(json.dumps(key))
 
     def begin(self, stage: str) -> None:
-        shutil.rmtree(self.workspace(stage), ignore_errors=True)
+        self.discard(stage)
         self.workspace(stage).mkdir()
+
+    def discard(self, stage: str) -> None:
+        shutil.rmtree(self.workspace(stage), ignore_errors=True)
 
     def commit(
         self, stage: str, key: dict[str, Any], seconds: float, facts: dict[str, Any], warnings: list[str]
@@ -116,7 +121,12 @@ class Job:
             if source is None:
                 target.unlink(missing_ok=True)
             elif not (target.is_file() and filecmp.cmp(source, target)):
-                Path(shutil.copy2(source, _beside(target))).replace(target)
+                with replacing(target) as temporary:
+                    shutil.copy2(source, temporary)
+
+    def publishes(self, path: Path) -> bool:
+        """Whether the next run would replace or remove `path`."""
+        return path.name in _PUBLISHED and path.resolve().parent == self.root.resolve()
 
     def _read_versioned(self, name: str) -> dict[str, Any]:
         try:
@@ -129,15 +139,21 @@ class Job:
         return content
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write that then replaces `path` in one step, so that nobody ever sees half of it."""
+    temporary = path.with_name(f".{path.name}.partial")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
-    """Replace `path` in one step, so that a reader never sees half of it."""
-    _beside(path).write_text(text, encoding="utf-8", errors="replace")
-    _beside(path).replace(path)
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="replace")
 
 
 def write_json(path: Path, content: object) -> None:
     write_text(path, json.dumps(content, indent=1) + "\n")
-
-
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.partial")

@@ -19,13 +19,14 @@ _LIFELINE = "LONGTAKE_LIFELINE"
 
 
 class EventProcess:
-    def __init__(self, python: str | Path, module: str, *arguments: str | Path) -> None:
+    def __init__(self, python: str | Path, module: str, *arguments: str | Path, **defaults: str) -> None:
+        """Run `python -m module`, with `defaults` for environment variables that are not set."""
         self._process = subprocess.Popen(
             [python, "-P", "-m", module, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=os.environ | {_LIFELINE: "1"},
+            env=defaults | os.environ | {_LIFELINE: "1"},
             encoding="utf-8",
             errors="replace",
             start_new_session=True,  # Ctrl+C is the parent's to handle

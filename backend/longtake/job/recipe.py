@@ -58,6 +58,8 @@ class TrainRecipe:
     blend: str = "linear"
     holdout: int = 0
     memory_budget: float = 0.0
+    shape_pace: float = 1.0  # multiplies the learning rates of scales and rotations; a short run must be bold
+    fill_gaps: bool = True  # adds seeds where the geometry found nothing
     coarse_until: float = 0.4  # the share of the steps that train on reduced images
     densify_until: float = 0.75  # the share of the steps in which splats are cloned, split and pruned
     depth_weights: tuple[float, float] = (0.1, 0.001)  # at the first and last step
@@ -81,7 +83,7 @@ PRESETS = {
     "draft": Recipe(
         FramesRecipe(long_side=640, spacing=0.05),
         GeometryRecipe(long_side=640, features=1500),
-        TrainRecipe(steps=Growth(30, 2_000, 12_000), splats=Growth(1_000, 60_000, 400_000)),
+        TrainRecipe(steps=Growth(30, 2_000, 12_000), splats=Growth(1_000, 60_000, 400_000), shape_pace=1.6),
     ),
     "standard": Recipe(
         FramesRecipe(long_side=1920, spacing=0.035),
@@ -100,6 +102,8 @@ PRESETS = {
             steps=Growth.fixed(60_000),
             splats=Growth(5_000, 500_000, 5_000_000),
             blend="srgb",
+            shape_pace=0.3,
+            fill_gaps=False,
             coarse_until=0.0,
             densify_until=1.0,
             depth_weights=(1.0, 0.01),
@@ -110,6 +114,17 @@ PRESETS = {
         RefineRecipe(bundle_adjust=False),
     ),
 }
+
+# Converts trained splats to the other blend space: nothing is added, removed or moved far.
+REFIT = TrainRecipe(
+    steps=Growth(5, 400, 10_000),
+    splats=Growth.fixed(0),
+    coarse_until=0.0,
+    densify_until=0.0,
+    opacity_weight=0.0,
+    random_background=False,
+    correct_poses=False,
+)
 
 
 def recipe_for(settings: Settings) -> Recipe:

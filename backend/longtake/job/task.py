@@ -34,16 +34,22 @@ class Task:
 
     def begin(self, activity: str, start: float, end: float) -> OnProgress:
         """Announce an activity that spans part of the stage, and return the way to report on it."""
-        next_report = 0.0
-
-        def report(done: float) -> None:
-            nonlocal next_report
-            if time.monotonic() >= next_report:
-                next_report = time.monotonic() + 0.2
-                self.emit(Progress(self.stage, activity, start + (end - start) * min(done, 1.0)))
-
+        report = throttled(lambda done: self.emit(Progress(self.stage, activity, start + (end - start) * done)))
         report(0.0)
         return report
+
+
+def throttled(on_progress: OnProgress) -> OnProgress:
+    """Passes on a few reports a second, however many it gets."""
+    next_report = 0.0
+
+    def report(done: float) -> None:
+        nonlocal next_report
+        if time.monotonic() >= next_report:
+            next_report = time.monotonic() + 0.2
+            on_progress(min(done, 1.0))
+
+    return report
 
 
 def counted(items: Iterable[T], total: int, on_progress: OnProgress) -> Iterator[T]:

@@ -95,7 +95,9 @@ def _pictures(folder: Path, history: History, report: dict[str, Any]) -> Iterato
     yield '<div class="pairs">'
     for score in history.scores:
         if score.frame in history.shown:
-            photo, render = (base64.b64encode(path.read_bytes()).decode() for path in picture_paths(folder, score.frame))
+            photo, render = (
+                base64.b64encode(path.read_bytes()).decode() for path in picture_paths(folder, score.frame)
+            )
             yield f"""<figure><img alt="Photo" src="data:image/jpeg;base64,{photo}"><img alt="Render"
                 src="data:image/jpeg;base64,{render}"><figcaption>Frame {score.frame}, photo and render:
                 {score.psnr:.1f} dB, SSIM {score.ssim:.3f}, L1 {score.l1:.3f}</figcaption></figure>"""

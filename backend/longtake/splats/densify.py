@@ -9,10 +9,11 @@ from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population
 
 _FAINT = 0.01  # the opacity below which a Gaussian is pruned
-_LEAST_PULL = 4e-4  # the mean pull, in half pictures, that shows a Gaussian to have more detail than it can draw
+_LEAST_PULL = 8e-4  # the RMS pull, in half pictures, that shows a Gaussian to have more detail than it can draw
 _CLONE_BELOW = 0.25  # the largest scale, in median seed spacings, up to which it is cloned rather than split
 _MOST_GROWTH = 0.5  # in one round, as a share of the population
 _SPLIT_OFFSET = 0.8  # in standard deviations along the longest axis
+_SPLIT_OPACITY = 0.6  # of the parent's
 
 
 def is_healthy(gaussians: Gaussians) -> Tensor:
@@ -28,7 +29,7 @@ def densify(population: Population, target: int, spacing: float) -> None:
     survivors = is_healthy(population.gaussians).nonzero().squeeze(1)
     if not len(survivors):
         return  # nothing to replace them from; the report names the collapse
-    strain = (population.pull / population.views.clamp_min(1))[survivors]
+    strain = (population.squared_pull / population.views.clamp_min(1)).sqrt()[survivors]
     growth = min(int((strain > _LEAST_PULL).sum()), target - len(population), int(_MOST_GROWTH * len(population)))
     births = len(population) - len(survivors) + max(growth, 0)
 
@@ -39,7 +40,7 @@ def densify(population: Population, target: int, spacing: float) -> None:
         _divide(population, parents, torch.arange(first_child, len(population), device=parents.device), spacing)
         births, first_child = births - len(parents), len(population)
         survivors, strain = torch.arange(first_child, device=parents.device), torch.cat([strain, strain[parents]])
-    population.pull.zero_()
+    population.squared_pull.zero_()
     population.views.zero_()
 
 
@@ -55,7 +56,7 @@ def _divide(population: Population, parents: Tensor, children: Tensor, spacing: 
     shrink = torch.full_like(halves.log_scales, log(0.9)).scatter_(1, longest, log(sqrt(1 - _SPLIT_OFFSET**2)))
     halves.log_scales.add_(shrink * is_split)
     opacities = halves.opacity_logits.sigmoid()
-    opacities = torch.where(is_split[:, 0], 0.8 * opacities, 1 - (1 - opacities).sqrt())
+    opacities = torch.where(is_split[:, 0], _SPLIT_OPACITY * opacities, 1 - (1 - opacities).sqrt())
     halves.opacity_logits.copy_(opacities.clamp_min(1.5 * _FAINT).logit(1e-4))
 
     for rows, step in ((parents, offsets), (children, -2 * offsets)):

@@ -19,7 +19,8 @@ _HOST_PHOTO_BYTES = 4 * GB
 
 
 def run(task: Task) -> Facts:
-    task.begin("Checking the device (the first use of a GPU compiles for some minutes)", 0, 1)
+    may_compile = task.device != "cpu" and torch.cuda.is_available()
+    task.begin("Preparing the GPU (minutes, the first time)" if may_compile else "Checking the device", 0, 1)
     return {"device": choose_device(task.device, task.warn).type}
 
 

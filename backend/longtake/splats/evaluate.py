@@ -9,28 +9,25 @@ from torch import Tensor
 from longtake.formats.cameras import Pinhole
 from longtake.formats.splats import Splats
 from longtake.report.history import Score
-from longtake.splats.gaussians import Gaussians
 from longtake.splats.photometric import photometric_loss
-from longtake.splats.schedule import decay
-from longtake.splats.studio import Studio
-from longtake.splats.trainer import calibrate_pose
+from longtake.splats.schedule import LONGEST_POSE_STEPS, coarse_to_fine, decay
+from longtake.splats.studio import Draw
 from longtake.splats.views import View
 
-_FIT_STEPS, _FIT_RATES = 30, (1e-3, 2e-5)
+_FIT_STEPS = 40
 
 _COLLAPSED_COUNT = 0.5  # of the seeds
 _COLLAPSED_SCALE = 1.0  # median seed spacings
 _NEEDLE_MEDIAN, _NEEDLE_P99 = 8.0, 100.0
 
 
-def fit_pose(view: View, gaussians: Gaussians, studio: Studio, pinhole: Pinhole) -> None:
+def fit_pose(view: View, draw: Draw, pinhole: Pinhole, unit: float) -> None:
     """Correct a held-out view's pose with the splats frozen, since training has moved the poses around it."""
-    calibrate_pose(view, gaussians, studio, pinhole)
-    photo = view.photo(pinhole)
-    for step in range(_FIT_STEPS):
-        picture = studio.draw(gaussians, pinhole, view.pose.camera_from_world()).srgb()
-        photometric_loss(picture, photo)[0].backward()
-        view.pose.step(decay(_FIT_RATES, step / (_FIT_STEPS - 1)))
+    view.calibrate_pose(draw, pinhole, unit)
+    for progress in np.linspace(0, 1, _FIT_STEPS).tolist():
+        reduced = coarse_to_fine(pinhole, progress, until=0.65)
+        photometric_loss(draw(reduced, view.pose.camera_from_world()).srgb(), view.photo(reduced))[0].backward()
+        view.pose.step(decay(LONGEST_POSE_STEPS, progress))
 
 
 @torch.no_grad()

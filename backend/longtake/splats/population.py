@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from longtake.formats.splats import CONSTANT_HARMONIC, Splats
+from longtake.formats.harmonics import CONSTANT_HARMONIC, MAX_DEGREE
+from longtake.formats.splats import Splats
 from longtake.geometry.extent import neighbour_distances
 from longtake.geometry.seeds import Seeds
 from longtake.splats.gaussians import Gaussians
-from longtake.splats.harmonics import MAX_DEGREE
 
 _SEED_OPACITY = 0.2
 
@@ -27,7 +27,7 @@ class Population:
     momentum: Tensor  # [N, columns] Adam's first moment
     variance: Tensor  # [N, columns] and its second
     visits: Tensor  # [N] Adam's count of steps
-    pull: Tensor  # [N] summed over the views that drew it since the last densification
+    squared_pull: Tensor  # [N] summed over the views that drew it since the last densification
     views: Tensor  # [N] how many those were
 
     @classmethod
@@ -41,7 +41,7 @@ class Population:
             momentum=torch.zeros_like(table),
             variance=torch.zeros_like(table),
             visits=table.new_zeros(count),
-            pull=table.new_zeros(count),
+            squared_pull=table.new_zeros(count),
             views=table.new_zeros(count),
         )
 

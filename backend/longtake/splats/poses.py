@@ -6,20 +6,24 @@ from torch import Tensor
 
 from longtake.formats.cameras import Pinhole
 
+_FIRST_STEP, _SHORTEST_STEP = 5e-4, 1e-5
+_ETAS = (0.6, 1.4)  # how a step changes when the gradient's sign flips, and when it holds
+
 
 class CorrectedPose:
     """delta = (omega, tau), zero at first, gives R' = Exp(omega) R and t' = Exp(omega) t + tau.
 
     A turn and a sidestep move the picture almost alike, which leaves a long, narrow valley for gradient
-    descent. So Adam steps in coordinates where each unit moves the picture equally and independently.
-    Its rate is then an angle in radians, whatever the world's scale.
+    descent. So it moves in coordinates that each shift the picture equally and independently: a step is then
+    an angle in radians, whatever the world's scale. A frame is visited only some dozens of times, and may be
+    many pixels out or none, so Rprop sets the steps: they grow while the gradient keeps its sign.
     """
 
     def __init__(self, world_from_camera: np.ndarray) -> None:
         self._solved = torch.from_numpy(np.linalg.inv(world_from_camera))
         self._coordinates = torch.zeros(6, dtype=torch.float64, requires_grad=True)
         self._delta_from_coordinates = torch.zeros(6, 6, dtype=torch.float64)
-        self._optimiser = torch.optim.Adam([self._coordinates], betas=(0.5, 0.99), eps=1e-15)
+        self._optimiser = torch.optim.Rprop([self._coordinates], _FIRST_STEP, _ETAS)
 
     def calibrate(self, pinhole: Pinhole, inverse_depth: np.ndarray) -> None:
         """Choose the coordinates from a rough [H, W] picture of inverse depth. Call this before any step."""
@@ -44,9 +48,9 @@ class CorrectedPose:
     def world_from_camera(self) -> np.ndarray:
         return np.linalg.inv(self.camera_from_world().detach().numpy())
 
-    def step(self, rate: float) -> None:
-        """Follow the gradient that a backward pass through `camera_from_world` left."""
+    def step(self, longest: float) -> None:
+        """Follow the gradient that a backward pass through `camera_from_world` left, by `longest` at most."""
         if self._coordinates.grad is not None and self._coordinates.grad.isfinite().all():
-            self._optimiser.param_groups[0]["lr"] = rate
+            self._optimiser.param_groups[0]["step_sizes"] = (min(_SHORTEST_STEP, longest), longest)
             self._optimiser.step()
         self._coordinates.grad = None

@@ -38,8 +38,8 @@ def depth_loss(render: Render, target: DepthTarget, unit: float) -> Tensor:
     height, width = render.depth.shape
     x, y = (target.places[:, 0] * width).long(), (target.places[:, 1] * height).long()
     pixels = y.clamp_max(height - 1) * width + x.clamp_max(width - 1)
-    drawn = inverse_depth(*(plane.flatten().index_select(0, pixels) for plane in (render.depth, render.alpha)), unit)
-    return (drawn - unit / target.depths).abs().sum() / max(len(pixels), 1)
+    depth, alpha = (plane.flatten().index_select(0, pixels) for plane in (render.depth, render.alpha))
+    return (inverse_depth(depth, alpha, unit) - unit / target.depths).abs().sum() / max(len(pixels), 1)
 
 
 def anchor_loss(means: Tensor, anchors: Tensor, tethered: Tensor, population_size: int, unit: float) -> Tensor:

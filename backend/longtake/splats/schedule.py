@@ -6,27 +6,35 @@ from functools import cached_property
 import numpy as np
 
 from longtake.formats.cameras import Pinhole
+from longtake.formats.harmonics import MAX_DEGREE
 from longtake.job.recipe import TrainRecipe
 from longtake.splats.gaussians import HARMONICS, LOG_SCALE, MEAN, OPACITY_LOGIT, QUATERNION, table_width
-from longtake.splats.harmonics import MAX_DEGREE
 
 # Learning rates at the first and last step, by the first column that they apply to.
 _RATES = {
-    MEAN: (8e-4, 1e-5),  # as a share of the Gaussian's reach
-    LOG_SCALE: (1.5e-2, 4e-3),
-    QUATERNION: (3e-3, 1e-3),
+    MEAN: (2e-3, 2e-5),  # as a share of the Gaussian's reach
+    LOG_SCALE: (3e-2, 6e-3),
+    QUATERNION: (1.2e-2, 2e-3),
     OPACITY_LOGIT: (5e-2, 2.5e-2),
     HARMONICS: (1e-2, 2.5e-3),
     HARMONICS + 3: (5e-4, 2e-4),
 }
-_POSE_RATES = (1e-3, 3e-5)  # radians of image motion
-_LEAST_SIDE = 256  # pixels on the long side of a reduced picture
+LONGEST_POSE_STEPS = (1e-2, 1e-4)  # radians of image motion
+_LEAST_SIDE = 128  # pixels on the long side of a reduced picture
 _ROUNDS = 60  # of densification
 
 
 def decay(ends: tuple[float, float], progress: float) -> float:
     """Exponential, from the first of `ends` at progress 0 to the second at 1."""
     return ends[0] ** (1 - progress) * ends[1] ** progress
+
+
+def coarse_to_fine(pinhole: Pinhole, progress: float, until: float) -> Pinhole:
+    """Small pictures settle poses and large shapes from further off, in a fraction of the time."""
+    halvings = (progress < until) + (progress < until / 2)
+    while halvings and max(pinhole.width, pinhole.height) >> halvings < _LEAST_SIDE:
+        halvings -= 1
+    return pinhole.scaled(0.5**halvings)
 
 
 @dataclass(frozen=True)
@@ -42,12 +50,7 @@ class Schedule:
         return self.start + (1 - self.start) * step / max(self.steps - 1, 1)
 
     def pinhole_at(self, step: int) -> Pinhole:
-        """Coarse to fine: small pictures settle poses and large shapes in a fraction of the time."""
-        progress, until = self.progress(step), self.recipe.coarse_until
-        halvings = (progress < until) + (progress < until / 2)
-        while halvings and max(self.pinhole.width, self.pinhole.height) >> halvings < _LEAST_SIDE:
-            halvings -= 1
-        return self.pinhole.scaled(0.5**halvings)
+        return coarse_to_fine(self.pinhole, self.progress(step), self.recipe.coarse_until)
 
     def degree(self, step: int) -> int:
         """Detail that depends on the view comes in late, or it would stand in for missing geometry."""
@@ -58,10 +61,11 @@ class Schedule:
         rates = np.empty(table_width(self.degree(step)), np.float32)
         for column, ends in _RATES.items():
             rates[column:] = decay(ends, self.progress(step))
+        rates[LOG_SCALE:OPACITY_LOGIT] *= self.recipe.shape_pace
         return rates
 
-    def pose_rate(self, step: int) -> float:
-        return decay(_POSE_RATES, self.progress(step)) if self.recipe.correct_poses else 0.0
+    def longest_pose_step(self, step: int) -> float:
+        return decay(LONGEST_POSE_STEPS, self.progress(step)) if self.recipe.correct_poses else 0.0
 
     def depth_weight(self, step: int) -> float:
         return decay(self.recipe.depth_weights, self.progress(step))

@@ -1,6 +1,7 @@
 """The train stage: from seeds and keyframes to splats, corrected cameras and their scores."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,10 +18,11 @@ from longtake.report.history import History, Score, picture_paths
 from longtake.splats.densify import is_healthy
 from longtake.splats.device import GB, claim_memory, device_name
 from longtake.splats.evaluate import collapse_warnings, fit_pose, score, structure
+from longtake.splats.gaps import with_gaps_filled
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population, seed_splats
 from longtake.splats.schedule import Schedule
-from longtake.splats.studio import Studio, to_image
+from longtake.splats.studio import Draw, Studio, to_image
 from longtake.splats.trainer import Trainer
 from longtake.splats.views import View, load_views
 from longtake.video.images import fitted, resized, write_image
@@ -47,8 +49,10 @@ def _train(task: Task) -> Facts:
     training = [view for index, view in enumerate(views) if not recipe.holdout or index % recipe.holdout]
 
     most_splats = min(recipe.splats.at(len(views)), allowance.gaussians)
-    seeds = arrays.load(task.job.folder("seed") / SEEDS, Seeds).at_most(most_splats)
-    reach, spacing = camera_distances(track.uncorrected[track.solved], seeds.positions), median_spacing(seeds.positions)
+    seeds = arrays.load(task.job.folder("seed") / SEEDS, Seeds)
+    spacing = median_spacing(seeds.positions)
+    seeds = (with_gaps_filled(seeds, training, pinhole) if recipe.fill_gaps else seeds).at_most(most_splats)
+    reach = camera_distances(track.uncorrected[track.solved], seeds.positions)
     population = Population.of(Gaussians.from_splats(seed_splats(seeds, reach), device), seeds.dense, reach)
     studio = Studio(device, recipe.blend == "linear", unit=float(np.median(reach)))
     schedule = Schedule(recipe, pinhole, recipe.steps.at(len(views)), len(population), most_splats)
@@ -58,12 +62,12 @@ def _train(task: Task) -> Facts:
     gaussians = Gaussians(population.table[is_healthy(population.gaussians)])
     if not len(gaussians):
         raise LongtakeError("Training left no visible splats, so the solved cameras cannot match the pictures.")
-    on_progress = task.begin("Scoring", training_ends, 1)
+    draw, on_progress = partial(studio.draw, gaussians), task.begin("Scoring", training_ends, 1)
     for view in counted(held_out if recipe.correct_poses else [], len(held_out), on_progress):
-        fit_pose(view, gaussians, studio, pinhole)
+        fit_pose(view, draw, pinhole, studio.unit)
     shown = [view.frame for view in _spread(held_out or training)]
     scored = held_out or _spread(training)
-    scores = [_score(task, view, gaussians, studio, pinhole, view.frame in shown) for view in scored]
+    scores = [_score(task, view, draw, pinhole, view.frame in shown) for view in scored]
     History(curves, scores, shown).write(task.output)
 
     splats = gaussians.to_splats()
@@ -94,8 +98,8 @@ def _spread(views: list[View]) -> list[View]:
 
 
 @torch.no_grad()
-def _score(task: Task, view: View, gaussians: Gaussians, studio: Studio, pinhole: Pinhole, show: bool) -> Score:
-    photo, picture = view.photo(pinhole), studio.draw(gaussians, pinhole, view.pose.camera_from_world()).srgb()
+def _score(task: Task, view: View, draw: Draw, pinhole: Pinhole, show: bool) -> Score:
+    photo, picture = view.photo(pinhole), draw(pinhole, view.pose.camera_from_world()).srgb()
     if show:
         size = fitted((pinhole.width, pinhole.height), _SHOWN_SIDE)
         for path, each in zip(picture_paths(task.output, view.frame), (photo, picture), strict=True):

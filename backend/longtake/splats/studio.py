@@ -1,5 +1,6 @@
 """Drawing a set of Gaussians from a view, for training and for looking."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ from longtake.formats.cameras import Pinhole
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.raster.culling import rows_in_view
 from longtake.splats.raster.interface import Camera, Render, rasteriser_for
+
+Draw = Callable[[Pinhole, Tensor], Render]  # some scene through a lens, given camera_from_world
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,18 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from longtake.formats.cameras import Pinhole
 from longtake.job.task import OnProgress
 from longtake.splats.adam import adam_step
 from longtake.splats.densify import densify
 from longtake.splats.gaussians import Gaussians, table_width
 from longtake.splats.photometric import photometric_loss
 from longtake.splats.population import Population
-from longtake.splats.priors import anchor_loss, depth_loss, inverse_depth
+from longtake.splats.priors import anchor_loss, depth_loss
 from longtake.splats.raster.culling import rows_in_view
 from longtake.splats.schedule import Schedule
 from longtake.splats.studio import Studio
@@ -37,7 +37,9 @@ class Trainer:
         schedule = self.schedule
         torch.manual_seed(0)
         for view in self.views if schedule.recipe.correct_poses else ():
-            calibrate_pose(view, self.population.gaussians, self.studio, schedule.pinhole)
+            view.calibrate_pose(
+                partial(self.studio.draw, self.population.gaussians), schedule.pinhole, self.studio.unit
+            )
         points, recent = [], []
         for step, view in zip(range(schedule.steps), _shuffled_epochs(self.views), strict=False):
             recent.append(self.step(step, view))
@@ -76,19 +78,12 @@ class Trainer:
         pull_x, pull_y = render.pull().T
         pull = torch.hypot(pull_x * (pinhole.width / 2), pull_y * (pinhole.height / 2))
         drawn = pull > 0
-        population.pull.index_add_(0, rows, pull)
+        population.squared_pull.index_add_(0, rows, pull.square())
         population.views.index_add_(0, rows, drawn.float())
         rates = torch.from_numpy(schedule.rates(step)).to(studio.device)
         adam_step(population, rows, drawn | recipe.anchor_all, table.grad, rates)
-        view.pose.step(schedule.pose_rate(step))
+        view.pose.step(schedule.longest_pose_step(step))
         return torch.cat([photometric, torch.stack([depth, anchor]).detach()])
-
-
-@torch.no_grad()
-def calibrate_pose(view: View, gaussians: Gaussians, studio: Studio, pinhole: Pinhole) -> None:
-    thumbnail = pinhole.resized(32, 32)
-    render = studio.draw(gaussians, thumbnail, view.pose.camera_from_world())
-    view.pose.calibrate(thumbnail, inverse_depth(render.depth, render.alpha, studio.unit).cpu().numpy() / studio.unit)
 
 
 def _shuffled_epochs(views: list[View]) -> Iterator[View]:

@@ -12,7 +12,8 @@ from longtake.geometry.result import DEPTH, Depth
 from longtake.job import arrays
 from longtake.job.folder import Job
 from longtake.splats.poses import CorrectedPose
-from longtake.splats.priors import DepthTarget
+from longtake.splats.priors import DepthTarget, inverse_depth
+from longtake.splats.studio import Draw
 from longtake.video.images import read_image, resized
 from longtake.video.keyframes import image_path
 
@@ -23,6 +24,12 @@ class View:
     pose: CorrectedPose
     photo: Callable[[Pinhole], Tensor]  # [3, H, W] sRGB from 0 to 1, at that camera's size
     depth: DepthTarget | None = None
+
+    @torch.no_grad()
+    def calibrate_pose(self, draw: Draw, pinhole: Pinhole, unit: float) -> None:
+        thumbnail = pinhole.resized(32, 32)
+        render = draw(thumbnail, self.pose.camera_from_world())
+        self.pose.calibrate(thumbnail, inverse_depth(render.depth, render.alpha, unit).cpu().numpy() / unit)
 
 
 def load_views(job: Job, track: CameraTrack, device: torch.device, cached_photos: int) -> list[View]:

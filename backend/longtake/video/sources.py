@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Protocol
 
 import av
@@ -39,7 +39,7 @@ class Source(Protocol):
 
 
 def open_source(footage: Input) -> Source:
-    """Decodes the first frame, so that a file which is no video fails here."""
+    """Decodes the first frames, so that a file which is no video fails here."""
     return ImageSequence(footage) if footage.images else Video(footage)
 
 
@@ -57,15 +57,18 @@ class Video:
                 raise InputError(f"'{path}' is a text file, not a video.")
             stream.thread_type = "AUTO"
             decoded = self._container.decode(stream)
-            opening = [next(decoded)]
+            opening = [next(decoded), *islice(decoded, 1)]
         except (av.FFmpegError, StopIteration):
             raise InputError(f"'{path}' is not a video, or is too damaged to play.") from None
+        if len(opening) == 1:
+            raise InputError(f"'{path}' is a single picture, not a video; for stills, choose their folder.")
         self._decoded = chain(opening, decoded)
         first = opening[0]
         self._turns = round(first.rotation / 90) % 4  # anticlockwise
         self.size = self._turned((round(first.width * (stream.sample_aspect_ratio or 1)), first.height))
         self.frame_rate = float(stream.guessed_rate or _IMAGE_RATE)
-        seconds = (self._container.duration or 0) / av.time_base
+        self._seconds = float((stream.duration or 0) * (stream.time_base or 0))  # as the header claims, if it does
+        seconds = self._seconds or (self._container.duration or 0) / av.time_base
         self.expected_frames = stream.frames or round(seconds * self.frame_rate)
         self._reformatters = {"rgb24": VideoReformatter(), "gray": VideoReformatter()}
         if transfer := _HDR_TRANSFERS.get(first.color_trc):
@@ -73,16 +76,19 @@ class Video:
 
     def frames(self) -> Iterator[Frame]:
         start, time = None, -1 / self.frame_rate
-        with self._container:
-            try:
+        try:
+            with self._container:
                 for index, frame in enumerate(self._decoded):
                     start = (frame.time or 0.0) if start is None else start
                     has_time = frame.time is not None and frame.time - start > time
                     time = frame.time - start if has_time else time + 1 / self.frame_rate
                     pixels = partial(self._pixels, frame)
                     yield Frame(index, time, partial(pixels, "rgb24"), partial(pixels, "gray"))
-            except av.FFmpegError:
-                self.warnings.append(f"The video is damaged after {time:.1f} s; the part before that is used.")
+            is_whole = time + max(0.5, 3 / self.frame_rate) >= self._seconds  # a file cut short just ends
+        except av.FFmpegError:
+            is_whole = False
+        if not is_whole:
+            self.warnings.append(f"The video is damaged after {time:.1f} s; the part before that is used.")
 
     def _turned(self, size: Size) -> Size:
         return (size[1], size[0]) if self._turns % 2 else size

@@ -30,8 +30,7 @@ def run(task: Task) -> Facts:
         indices.append(frame.index)
 
     if len(times) < _FEWEST_KEYFRAMES:
-        found = "a single picture" if len(times) == 1 else "only two pictures"
-        raise InputError(f"'{task.input}' holds {found}; a reconstruction needs a video from a moving camera.")
+        raise InputError(f"'{task.input}' has too few pictures: at least {_FEWEST_KEYFRAMES} are needed.")
     if len(indices) < _FEWEST_KEYFRAMES:
         raise InputError(f"The picture in '{task.input}' hardly moves; film while walking through the scene.")
     for warning in source.warnings:

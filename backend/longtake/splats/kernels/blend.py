@@ -171,7 +171,14 @@ def forward(
 
 @helper
 def _unblend(
-    state: np.ndarray, footprints: np.ndarray, boxes: np.ndarray, i: int, left: int, top: int, out: np.ndarray, pair: int
+    state: np.ndarray,
+    footprints: np.ndarray,
+    boxes: np.ndarray,
+    i: int,
+    left: int,
+    top: int,
+    out: np.ndarray,
+    pair: int,
 ) -> None:
     """Take a footprint out of a tile, and write its gradient there to `out[pair]`."""
     x, y = footprints[i, f.X] - left * BLOCK, footprints[i, f.Y] - top * BLOCK
@@ -201,7 +208,9 @@ def _unblend(
             of_green += weight * g_green
             of_blue += weight * g_blue
             of_depth += weight * g_depth
-            share = weight * (g_red * red + g_green * green + g_blue * blue + g_depth * depth + load(state, at + _ALPHA))
+            share = weight * (
+                g_red * red + g_green * green + g_blue * blue + g_depth * depth + load(state, at + _ALPHA)
+            )
             rest = load(state, at + _REST) - share
             store(state, at + _REST, rest)
 

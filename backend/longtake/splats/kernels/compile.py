@@ -1,11 +1,18 @@
 """How the kernels are compiled: cached on disk, without Python's checks on division."""
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 import numba
 
 F = TypeVar("F", bound=Callable)
+
+# Numba notices a change to a kernel's own file, but not to the helpers that it took from the others.
+_HERE = Path(__file__).parent
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_HERE.glob("*.py")))).hexdigest()
+numba.config.CACHE_DIR = str(Path(numba.config.CACHE_DIR or _HERE / "__pycache__") / _DIGEST[:12])
 
 # Everything but the assumptions that no value is NaN or infinite: a broken Gaussian must fail its tests.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"afn", "arcp", "contract", "nsz", "reassoc"}}

@@ -22,5 +22,7 @@ def inside_planes(table: np.ndarray, planes: np.ndarray, near: float) -> np.ndar
         mean = read(table, i, MEAN)
         outside = max(max(_distance(planes, 0, mean), _distance(planes, 1, mean)), _distance(planes, 2, mean))
         outside = max(outside, _distance(planes, 3, mean))
-        inside[i] = _distance(planes, 4, mean) >= near and (outside < 0 or outside < exp(max(read(table, i, LOG_SCALE))))
+        inside[i] = _distance(planes, 4, mean) >= near and (
+            outside < 0 or outside < exp(max(read(table, i, LOG_SCALE)))
+        )
     return inside

@@ -126,7 +126,7 @@ def forward(table: np.ndarray, pose: np.ndarray, lens: Lens, linear: bool) -> tu
     footprints = np.empty((len(table), f.COLUMNS), np.float32)
     boxes = np.zeros((len(table), 4), np.int32)
     for i in prange(len(table)):
-        _forward_row(table, np.int64(i), pose, lens, linear, footprints, boxes)
+        _forward_row(table, i, pose, lens, linear, footprints, boxes)
     return footprints, boxes
 
 

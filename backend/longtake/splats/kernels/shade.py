@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 
-from longtake.splats import harmonics
+from longtake.formats import harmonics
 from longtake.splats.color import GAMMA, KNEE, OFFSET, SLOPE
 from longtake.splats.gaussians import HARMONICS
 from longtake.splats.kernels.compile import helper

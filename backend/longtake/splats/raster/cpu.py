@@ -25,26 +25,26 @@ class _Rasterise(torch.autograd.Function):
     def forward(context: Any, table: Tensor, pose: Tensor, camera: Camera, linear: bool, pull: np.ndarray) -> Tensor:
         p, threads = camera.pinhole, numba.get_num_threads()
         numbers = (p.width, p.height, p.fx, p.fy, p.cx, p.cy, camera.near, camera.blur, *camera.slope_limits())
-        scene = (table.detach().contiguous().numpy(), pose.detach().double().contiguous().numpy())
-        scene += (Lens(*map(float, numbers)), linear)
+        scene = table.detach().contiguous().numpy(), pose.detach().double().contiguous().numpy()
+        lens = Lens(*map(float, numbers))
 
-        footprints, boxes = project.forward(*scene)
+        footprints, boxes = project.forward(*scene, lens, linear)
         on_screen = np.flatnonzero(boxes[:, 1])
         order = on_screen[np.argsort(footprints[on_screen, DEPTH])]
         tiles = blend.sort_into_tiles(order, boxes, p.width, p.height)
         channels, drawn = blend.forward(footprints, boxes, *tiles, p.width, p.height, threads)
 
-        context.state = scene, footprints, boxes, tiles, drawn, pull, threads
+        context.state = (*scene, lens, linear), footprints, boxes, tiles, drawn, pull, threads
         output = torch.from_numpy(channels)  # [5, H, W]
         context.save_for_backward(output)
         return output
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple:
-        scene, footprints, boxes, (starts, members), drawn, pull, threads = context.state
+        (table, pose, lens, linear), footprints, boxes, (starts, members), drawn, pull, threads = context.state
         images = context.saved_tensors[0].detach().numpy(), gradient.contiguous().numpy()
         of_pairs = blend.backward(footprints, boxes, starts, members, drawn, *images, threads)
         of_footprints = blend.sum_pairs(of_pairs, members, drawn, len(footprints))
-        of_table, of_pose = project.backward(*scene, of_footprints, threads)
+        of_table, of_pose = project.backward(table, pose, lens, linear, of_footprints, threads)
         pull[:] = of_footprints[:, PULL_X:]
         return torch.from_numpy(of_table), torch.from_numpy(of_pose.sum(0)).float(), None, None, None

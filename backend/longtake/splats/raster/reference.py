@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from longtake.splats import harmonics
+from longtake.formats import harmonics
 from longtake.splats.color import linear_from_srgb
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.raster.interface import LEAST_ALPHA, LEAST_TRANSMITTANCE, MOST_ALPHA, Camera, Render

@@ -1,14 +1,13 @@
 """Real spherical harmonics to degree 3, in the order and with the signs that 3DGS files use.
 
-The functions take tensors or plain numbers, so PyTorch and Numba share them.
+The functions take arrays, tensors or plain numbers, so NumPy, PyTorch and Numba share them.
 """
 
 from math import pi, sqrt
 from typing import Any
 
-from longtake.formats.splats import CONSTANT_HARMONIC
-
 MAX_DEGREE = 3
+CONSTANT_HARMONIC = sqrt(1 / pi) / 2  # a splat's mean sRGB colour is 0.5 + this * its first coefficient
 
 _C1 = sqrt(3 / pi) / 2
 _C2A, _C2B, _C2C = sqrt(15 / pi) / 2, sqrt(5 / pi) / 4, sqrt(15 / pi) / 4

@@ -1,0 +1,96 @@
+"""Running the backend and keeping track of what it says."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+import bpy
+
+from longtake import __version__
+from longtake.job import events
+from longtake.job.errors import CANCELLED, FAILED, LongtakeError
+from longtake.job.process import EventProcess
+from longtake.job.settings import Settings
+
+from .properties import preferences
+
+
+def backend_python() -> str:
+    return os.environ.get("LONGTAKE_PYTHON") or bpy.path.abspath(preferences().python)
+
+
+class Run:
+    """One `longtake reconstruct` process. Nothing here blocks unless it is asked to wait."""
+
+    latest: ClassVar["Run | None"] = None  # the one that the panel shows
+
+    def __init__(self, inputs: Sequence[Path], output: Path, settings: Settings) -> None:
+        self.progress = events.Progress("", "Starting", 0.0)
+        self.notices: list[str] = []
+        self.error = ""
+        self.job: Path | None = None  # the last that finished
+        self.cancelled = False
+        self.exit_code: int | None = None
+        self._refused = False
+        self._python = backend_python()
+        if not self._python:
+            raise LongtakeError("Longtake has no backend yet: choose its Python in the panel, or set LONGTAKE_PYTHON.")
+        arguments = ["reconstruct", "--json", *settings.flags(), f"--output={output}", "--", *map(str, inputs)]
+        try:
+            self._process = EventProcess(self._python, "longtake", *arguments)
+        except OSError as error:
+            raise LongtakeError(f"The backend Python '{self._python}' cannot be started: {error.strerror}.") from None
+
+    @property
+    def is_running(self) -> bool:
+        return self.exit_code is None
+
+    def poll(self, wait: float = 0.0) -> Iterator[events.Event]:
+        """Take in the events that have arrived, and pass them on. Every failure ends in a `Failed` event."""
+        for event in self._process.poll(wait):
+            if not self._refused:
+                yield self._take(event)
+        if self.is_running and self._process.exit_code is not None:
+            code = self._process.exit_code
+            if self._refused:
+                self.exit_code = FAILED
+            elif self.cancelled:
+                self.exit_code = CANCELLED
+            elif code and not self.error:
+                self.exit_code = FAILED
+                message = f"The backend in '{self._python}' stopped: {self._process.last_words()}."
+                yield self._take(events.Failed(message, FAILED))
+            else:
+                self.exit_code = code
+
+    def wait(self) -> Iterator[events.Event]:
+        """All the events, until the process ends. Ctrl+C cancels it."""
+        try:
+            while self.is_running:
+                yield from self.poll(wait=0.2)
+        finally:
+            self._process.cancel()
+
+    def cancel(self) -> None:
+        self.cancelled = self.cancelled or self.is_running
+        self._process.cancel()
+
+    def _take(self, event: events.Event) -> events.Event:
+        match event:
+            case events.Hello(version) if version != __version__:
+                self._refused = True
+                self._process.kill()
+                message = f"The backend in '{self._python}' is version {version}; this add-on needs {__version__}."
+                return self._take(events.Failed(message, FAILED))
+            case events.Progress():
+                self.progress = event
+            case events.Notice(message):
+                self.notices.append(message)
+            case events.JobFinished(job=job):
+                self.job = Path(job)
+            case events.Failed(message):
+                self.error = message
+            case events.Cancelled():
+                self.cancelled = True
+        return event

@@ -1,0 +1,164 @@
+"""Longtake's operators. They import NumPy's users only when they run, so that enabling the add-on is quick."""
+
+from pathlib import Path
+
+import bpy
+from bpy.props import StringProperty
+from bpy_extras.io_utils import ExportHelper
+
+from longtake.job.console import Console
+from longtake.job.errors import InputError, LongtakeError
+from longtake.job.folder import CAMERAS, Job
+from longtake.job.settings import Settings
+
+from .backend import Run
+from .properties import HasRequest
+
+Status = set[str]
+
+
+def _absolute(path: str) -> Path:
+    return Path(bpy.path.abspath(path)).absolute()
+
+
+def _fail(operator: bpy.types.Operator, error: object) -> Status:
+    operator.report({"ERROR"}, str(error))
+    return {"CANCELLED"}
+
+
+def _open_result(operator: bpy.types.Operator, context: bpy.types.Context, folder: Path) -> Status:
+    from .scene import open_result
+
+    try:
+        open_result(Job(folder), context.window, lambda message: operator.report({"WARNING"}, message))
+    except LongtakeError as error:
+        return _fail(operator, error)
+    return {"FINISHED"}
+
+
+class Reconstruct(HasRequest, bpy.types.Operator):
+    """Solve the camera, train Gaussian splats and open the result in a new scene"""
+
+    bl_idname = "longtake.reconstruct"
+    bl_label = "Reconstruct from video"
+    bl_options = {"UNDO"}  # without REGISTER: adjusting the last operation would run it all again
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("A reconstruction is already running")
+        return not (Run.latest and Run.latest.is_running)
+
+    def execute(self, context: bpy.types.Context) -> Status:
+        """From a script: block until the scene is there."""
+        try:
+            run, console = self._start(), Console()
+        except LongtakeError as error:
+            return _fail(self, error)
+        for event in run.wait():
+            console(event)
+        return self._finish(context, run)
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:
+        """From the panel: look in on the backend a few times a second, and leave Blender to the artist."""
+        try:
+            Run.latest = self._run = self._start()
+        except LongtakeError as error:
+            return _fail(self, error)
+        self._timer = context.window_manager.event_timer_add(0.25, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"}
+        if list(self._run.poll()) or not self._run.is_running:
+            _redraw_sidebars(context)
+        if self._run.is_running:
+            return {"PASS_THROUGH"}
+        context.window_manager.event_timer_remove(self._timer)
+        return self._finish(context, self._run)
+
+    def cancel(self, context: bpy.types.Context) -> None:
+        """Blender is closing the window or loading another file."""
+        context.window_manager.event_timer_remove(self._timer)
+        self._run.cancel()
+        Run.latest = None
+
+    def _start(self) -> Run:
+        if not self.filepath:
+            raise InputError("Choose a video first.")
+        video = _absolute(self.filepath)
+        output = _absolute(self.output) if self.output else video.parent / f"{video.stem}_longtake"
+        return Run([video], output, Settings.read_from(self))
+
+    def _finish(self, context: bpy.types.Context, run: Run) -> Status:
+        if run.error:
+            return _fail(self, run.error)
+        if run.cancelled or not run.job:
+            return {"CANCELLED"}
+        if not (run.job / CAMERAS).exists():
+            self.report({"INFO"}, f"Stopped after {self.until}; there is nothing to show before refine")
+            return {"FINISHED"}
+        return _open_result(self, context, run.job)
+
+
+def _redraw_sidebars(context: bpy.types.Context) -> None:
+    areas = (area for window in context.window_manager.windows for area in window.screen.areas)
+    for region in (region for area in areas if area.type == "VIEW_3D" for region in area.regions):
+        if region.type == "UI":
+            region.tag_redraw()
+
+
+class Cancel(bpy.types.Operator):
+    """Stop the reconstruction. Finished stages are kept, and starting again resumes after them"""
+
+    bl_idname = "longtake.cancel"
+    bl_label = "Cancel"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return bool(Run.latest and Run.latest.is_running and not Run.latest.cancelled)
+
+    def execute(self, context: bpy.types.Context) -> Status:
+        assert Run.latest
+        Run.latest.cancel()
+        return {"FINISHED"}
+
+
+class ImportResult(bpy.types.Operator):
+    """Open a finished job folder in a new scene"""
+
+    bl_idname = "longtake.import_result"
+    bl_label = "Open Job Folder"
+    bl_options = {"UNDO"}
+
+    directory: StringProperty(name="Job Folder", subtype="DIR_PATH", options={"SKIP_SAVE"})
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def execute(self, context: bpy.types.Context) -> Status:
+        return _open_result(self, context, _absolute(self.directory))
+
+
+class ExportSplats(bpy.types.Operator, ExportHelper):
+    """Save the active splats as a PLY file, with their edits, modifiers and transform"""
+
+    bl_idname = "longtake.export_splats"
+    bl_label = "Export Splats"
+
+    filename_ext = ".ply"
+    filter_glob: StringProperty(default="*.ply", options={"HIDDEN"})
+
+    def execute(self, context: bpy.types.Context) -> Status:
+        from .scene.splats import export_splats
+
+        try:
+            export_splats(context, _absolute(self.filepath))
+        except (LongtakeError, OSError) as error:
+            return _fail(self, error)
+        return {"FINISHED"}
+
+
+CLASSES = [Reconstruct, Cancel, ImportResult, ExportSplats]

@@ -1,0 +1,92 @@
+"""The sidebar panel."""
+
+import textwrap
+
+import bpy
+from bpy.types import Context, UILayout
+
+from longtake.job.folder import REPORT_PAGE
+
+from .backend import Run, backend_python
+from .properties import REQUEST, preferences
+
+_BASIC = ("filepath", "preset")
+_CHARACTER_WIDTH = 6.6  # pixels at a UI scale of 1, on average and a little over
+
+
+class Sidebar(bpy.types.Panel):
+    bl_idname = "LONGTAKE_PT_sidebar"
+    bl_label = bl_category = "Longtake"
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+
+    def draw(self, context: Context) -> None:
+        layout, request, run = self.layout, context.window_manager.longtake, Run.latest
+        is_running = bool(run and run.is_running)
+        layout.use_property_split, layout.use_property_decorate = True, False
+        if not backend_python():
+            box = layout.box()
+            _paragraph(box, context, "Choose the Python in which Longtake's backend is installed.", "INFO")
+            box.prop(preferences(), "python", text="")
+
+        form = layout.column()
+        form.enabled = not is_running
+        for name in _BASIC:
+            form.prop(request, name)
+        header, advanced = layout.panel("LONGTAKE_advanced", default_closed=True)
+        header.label(text="Advanced")
+        if advanced:
+            advanced.enabled = not is_running
+            for name in (name for name in REQUEST if name not in _BASIC):
+                advanced.prop(request, name)
+
+        if run and is_running:
+            _progress(layout, run)
+        else:
+            _button(layout, request)
+        if run:
+            _messages(layout, context, run)
+        layout.separator(type="LINE")
+        files = layout.column(align=True)
+        files.operator("longtake.import_result", icon="FILE_FOLDER")
+        files.operator("longtake.export_splats", icon="EXPORT")
+
+
+def _button(layout: UILayout, request: bpy.types.PropertyGroup) -> None:
+    row = layout.row()
+    row.scale_y = 1.6
+    button = row.operator("longtake.reconstruct", icon="PLAY")
+    for name in REQUEST:
+        setattr(button, name, getattr(request, name))
+
+
+def _progress(layout: UILayout, run: Run) -> None:
+    column = layout.column(align=True)
+    column.scale_y = 1.3
+    column.progress(factor=run.progress.fraction, text="Stopping" if run.cancelled else run.progress.describe())
+    column.operator("longtake.cancel", icon="CANCEL")
+
+
+def _messages(layout: UILayout, context: Context, run: Run) -> None:
+    for notice in run.notices:
+        _paragraph(layout.box(), context, notice, "INFO")
+    if run.error:
+        box = layout.box()
+        box.alert = True
+        _paragraph(box, context, run.error, "ERROR")
+    elif run.cancelled and not run.is_running:
+        _paragraph(layout.box(), context, "Cancelled. Start again to resume.", "INFO")
+    elif run.job:
+        layout.operator("wm.path_open", text="Open Report", icon="TEXT").filepath = str(run.job / REPORT_PAGE)
+
+
+def _paragraph(layout: UILayout, context: Context, text: str, icon: str) -> None:
+    """Blender's labels do not wrap."""
+    width = (context.region.width / context.preferences.system.ui_scale - 75) / _CHARACTER_WIDTH
+    column = layout.column(align=True)
+    column.scale_y = 0.85
+    for number, line in enumerate(textwrap.wrap(text, max(int(width), 12))):
+        column.label(text=line, icon="BLANK1" if number else icon, translate=False)
+
+
+CLASSES = [Sidebar]

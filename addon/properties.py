@@ -1,0 +1,63 @@
+"""The backend's settings as Blender properties, and the add-on's preferences."""
+
+from typing import Any
+
+import bpy
+from bpy.props import EnumProperty, FloatProperty, IntProperty, StringProperty
+
+from longtake.job.settings import Option, options
+
+ROOT_PACKAGE = __package__.rpartition(".")[0]
+
+
+def _setting(default: Any, spec: Option) -> Any:
+    common = {"name": spec.label, "description": spec.help, "default": default, "options": {"SKIP_SAVE"}}
+    if spec.choices:
+        items = [(value, _CHOICE_LABELS.get(value, value.title()), text) for value, text in spec.choices.items()]
+        return EnumProperty(items=items, **common)
+    return (IntProperty if isinstance(default, int) else FloatProperty)(min=0, **common)
+
+
+_CHOICE_LABELS = {"cpu": "CPU", "cuda": "GPU", "loger": "LoGeR", "sfm": "SfM", "srgb": "sRGB"}
+
+# What a reconstruction is asked for, the same in the panel and as the operator's arguments.
+REQUEST = {
+    "filepath": StringProperty(
+        name="Video",
+        description="A video, a folder of images or a COLMAP data set",
+        subtype="FILE_PATH",
+        options={"SKIP_SAVE"},
+    ),
+    "output": StringProperty(
+        name="Job Folder",
+        description="Where the work is kept; if empty, a folder beside the video",
+        subtype="DIR_PATH",
+        options={"SKIP_SAVE"},
+    ),
+    **{name: _setting(*described) for name, described in options().items()},
+}
+HasRequest: Any = type("HasRequest", (), {"__annotations__": REQUEST})
+
+
+class Request(HasRequest, bpy.types.PropertyGroup):
+    pass
+
+
+class Preferences(bpy.types.AddonPreferences):
+    bl_idname = ROOT_PACKAGE
+
+    python: StringProperty(
+        name="Backend Python",
+        description="A Python in which the longtake package is installed. LONGTAKE_PYTHON overrides it",
+        subtype="FILE_PATH",
+    )
+
+    def draw(self, context: bpy.types.Context) -> None:
+        self.layout.prop(self, "python")
+
+
+def preferences() -> Preferences:
+    return bpy.context.preferences.addons[ROOT_PACKAGE].preferences
+
+
+CLASSES = [Request, Preferences]

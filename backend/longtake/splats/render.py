@@ -1,0 +1,42 @@
+"""`longtake render`: the splats through the tracked camera, as the trainer sees them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from longtake.geometry.extent import scene_depth
+from longtake.job.errors import InputError
+from longtake.job.events import Listener, Notice, Progress
+from longtake.job.folder import Job
+from longtake.job.result import Result
+from longtake.splats.device import choose_device
+from longtake.splats.gaussians import Gaussians
+from longtake.splats.studio import Studio, to_image
+from longtake.video.images import write_image
+
+
+def stage_result(result: Result, device: str, emit: Listener) -> tuple[Gaussians, Studio]:
+    """A finished job's splats on a device, with the conditions that they were trained under."""
+    chosen = choose_device(device, lambda message: emit(Notice(message)))
+    unit = scene_depth(result.track.world_from_camera, result.points.positions)
+    (splats,) = result.splats
+    return Gaussians.from_splats(splats, chosen), Studio(chosen, result.blend == "linear", unit)
+
+
+def render_frames(job: Job, folder: Path, frames: Sequence[int] | None, device: str, emit: Listener) -> None:
+    """Write `<index>.png` at the footage's size for each of `frames`, or for all."""
+    result = Result.read(job, needs_splats=True)
+    track, every = result.track, range(len(result.track.times))
+    frames = frames or every
+    if missing := [frame for frame in frames if frame not in every]:
+        raise InputError(f"There is no frame {missing[0]}: the footage has frames 0 to {every[-1]}.")
+    gaussians, studio = stage_result(result, device, emit)
+    studio = replace(studio, blur=studio.blur * result.filter_width**2)
+    folder.mkdir(parents=True, exist_ok=True)
+    for done, frame in enumerate(frames, 1):
+        render = studio.draw(gaussians, track.pinhole, torch.from_numpy(np.linalg.inv(track.world_from_camera[frame])))
+        write_image(folder / f"{frame:06d}.png", to_image(render.srgb()))
+        emit(Progress("render", "Rendering", done / len(frames)))

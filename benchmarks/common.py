@@ -1,0 +1,20 @@
+"""What the benchmarks share. Run them from the checkout's root, as `python -m benchmarks.NAME`."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+
+def reconstruct(footage: Path, job: Path, *flags: str) -> dict:
+    """Run the command line on an empty job, and return its report with the wall time added."""
+    shutil.rmtree(job, ignore_errors=True)
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "longtake", "reconstruct", footage, "-o", job, *flags], check=True)
+    return {"wall": time.perf_counter() - began, **json.loads((job / "report.json").read_text())}
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

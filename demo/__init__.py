@@ -1,0 +1,1 @@
+"""A synthetic walk with known truth, for the demo, the tests and the benchmarks."""

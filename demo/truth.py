@@ -1,0 +1,53 @@
+"""The walk as a COLMAP data set, with true or disturbed poses, and how far solved poses are from the truth."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from demo.walk import Walk
+from longtake.video.images import write_image
+
+
+def write_data_set(folder: Path, walk: Walk, world_from_camera: np.ndarray, points_per_frame: int = 300) -> Path:
+    """True pictures and true points without tracks, under the poses given. The model is COLMAP's text form."""
+    model, generator, p = folder / "sparse" / "0", np.random.default_rng(0), walk.pinhole
+    model.mkdir(parents=True)
+    (folder / "images").mkdir()
+    images, points = [], []
+    for frame, pose in enumerate(np.linalg.inv(world_from_camera)):
+        write_image(folder / "images" / f"frame{frame}.png", walk.image(frame))
+        numbers = [*Rotation.from_matrix(pose[:3, :3]).as_quat(scalar_first=True), *pose[:3, 3]]
+        images.append(f"{frame + 1} {' '.join(map(str, numbers))} 1 frame{frame}.png\n\n")
+        colors, depths, rays = walk.look(frame, generator.random((points_per_frame, 2)) * (p.width, p.height))
+        solid = np.isfinite(depths)
+        positions = walk.world_from_camera[frame, :3, 3] + rays[solid] * depths[solid, None]
+        points += np.column_stack([positions, 255 * colors[solid]]).tolist()
+    (model / "cameras.txt").write_text(f"1 SIMPLE_RADIAL {p.width} {p.height} {p.fx} {p.cx} {p.cy} {walk.distortion}\n")
+    (model / "images.txt").write_text("".join(images))
+    lines = (f"{i} {x} {y} {z} {r:.0f} {g:.0f} {b:.0f} 0\n" for i, (x, y, z, r, g, b) in enumerate(points, 1))
+    (model / "points3D.txt").write_text("".join(lines))
+    return folder
+
+
+def disturbed(walk: Walk, degrees: float = 0.5, share_of_depth: float = 0.01) -> np.ndarray:
+    """The true poses, each turned and moved by exactly these amounts in random directions."""
+    generator, poses = np.random.default_rng(1), walk.world_from_camera.copy()
+    depth = np.median(walk.look(walk.frames // 2, generator.random((1000, 2)) * (walk.width, walk.height))[1])
+    turns, moves = (
+        each / np.linalg.norm(each, axis=1, keepdims=True) for each in generator.normal(size=(2, len(poses), 3))
+    )
+    poses[:, :3, :3] = poses[:, :3, :3] @ Rotation.from_rotvec(degrees * turns, degrees=True).as_matrix()
+    poses[:, :3, 3] += share_of_depth * depth * moves
+    return poses
+
+
+def pose_errors(solved: np.ndarray, true: np.ndarray) -> tuple[float, float]:
+    """The RMS errors in degrees and in the truth's units, after the similarity that best aligns the two."""
+    estimates, targets = (Rotation.from_matrix(poses[:, :3, :3]) for poses in (solved, true))
+    alignment = (targets * estimates.inv()).mean()
+    angles = (targets.inv() * alignment * estimates).magnitude()
+    centred, goals = (poses[:, :3, 3] - poses[:, :3, 3].mean(0) for poses in (solved, true))
+    turned = alignment.apply(centred)
+    misses = turned * (turned * goals).sum() / (turned**2).sum() - goals
+    return float(np.degrees(np.sqrt(np.mean(angles**2)))), float(np.sqrt(np.mean((misses**2).sum(1))))

@@ -1,0 +1,214 @@
+"""The article's techniques, one at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from longtake.formats.cameras import Pinhole
+from longtake.geometry.result import Depth
+from longtake.geometry.seeds import Seeds
+from longtake.job.recipe import PRESETS
+from longtake.splats.adam import adam_step, reference_step
+from longtake.splats.densify import densify
+from longtake.splats.evaluate import collapse_warnings, structure
+from longtake.splats.gaussians import Gaussians
+from longtake.splats.population import Population, seed_splats
+from longtake.splats.poses import CorrectedPose
+from longtake.splats.priors import DepthTarget, depth_loss
+from longtake.splats.raster.interface import Render
+from longtake.splats.schedule import Schedule
+from longtake.splats.studio import Studio
+from longtake.splats.trainer import Trainer
+from longtake.splats.views import View
+
+CPU = torch.device("cpu")
+PINHOLE = Pinhole(48, 32, 40.0, 40.0, 24.0, 16.0)
+
+
+def population(count=200, scale=1.0, device=CPU):
+    """The first half is ahead of the origin and the second behind it; even rows came from dense seeds."""
+    generator = np.random.default_rng(0)
+    positions = generator.uniform((-1, -0.7, 2), (1, 0.7, 3), (count, 3))
+    positions[count // 2 :] *= -1
+    seeds = Seeds(scale * positions, generator.random((count, 3)), np.arange(count) % 2 == 0)
+    reach = np.linalg.norm(seeds.positions, axis=1)
+    return Population.of(Gaussians.from_splats(seed_splats(seeds, reach), device), seeds.dense, reach)
+
+
+def trainer(preset, scale=1.0, device=CPU, **changes):
+    def photo(pinhole):
+        ramp = torch.linspace(0.1, 0.9, pinhole.width, device=device)
+        return ramp.expand(3, pinhole.height, -1).contiguous()
+
+    depth = DepthTarget(torch.full((1, 2), 0.5, device=device), torch.tensor([2.0 * scale], device=device))
+    poses = [np.eye(4), np.eye(4)]
+    poses[1][0, 3] = 0.2 * scale
+    views = [View(frame, CorrectedPose(pose), photo, depth) for frame, pose in enumerate(poses)]
+    schedule = Schedule(replace(PRESETS[preset].train, **changes), PINHOLE, 10, 200, 200)
+    studio = Studio(device, True, unit=2.5 * scale)
+    return Trainer(population(scale=scale, device=device), views, studio, schedule, spacing=0.1 * scale)
+
+
+@pytest.mark.parametrize("step", [adam_step, reference_step])
+def test_each_row_follows_adam_over_its_own_visits(device, step):
+    ours, generator = population(6, device=device), torch.Generator().manual_seed(0)
+    start, rows, rates = ours.table.clone(), torch.tensor([1, 3, 4], device=device), torch.full((14,), 0.01)
+    expected = start[3, :14].cpu().clone().requires_grad_()
+    adam = torch.optim.Adam([expected], 0.01, eps=1e-15)
+    for visit in range(8):
+        gradient, active = torch.randn(3, 14, generator=generator), torch.tensor([True, visit % 2 == 1, False])
+        step(ours, rows, active.to(device), gradient.to(device), rates.to(device))
+        if active[1]:
+            expected.grad = gradient[1]
+            adam.step()
+
+    moved, expected_move = (ours.table - start).cpu(), expected.detach() - start[3, :14].cpu()
+    expected_move[:3] *= ours.reach[3].item()
+    torch.testing.assert_close(moved[3, :14], expected_move)
+    assert not moved[[0, 2, 4, 5]].any()
+    assert not moved[:, 14:].any()
+
+
+@pytest.mark.parametrize("faint", [10, 190])
+def test_whatever_is_pruned_is_replaced(device, faint):
+    p = population(device=device)
+    p.gaussians.opacity_logits[:faint] = -10
+    p.table[faint, 0] = torch.nan
+    surviving_anchors = set(map(tuple, p.anchor[faint + 1 :].tolist()))
+
+    densify(p, target=200, spacing=0.1)
+
+    assert len(p) == 200
+    assert p.table.isfinite().all()
+    assert p.gaussians.opacity_logits.sigmoid().min() > 0.01
+    assert set(map(tuple, p.anchor.tolist())) == surviving_anchors
+
+
+@pytest.mark.parametrize(("spacing", "is_split"), [(0.01, True), (100.0, False)])
+def test_size_against_the_seed_spacing_decides_between_split_and_clone(spacing, is_split):
+    p = population()
+    p.squared_pull[7], p.views[7] = 1, 1
+    before = Gaussians(p.table.clone())
+
+    densify(p, target=1000, spacing=spacing)
+
+    pair = Gaussians(p.table[[7, 200]])
+    assert len(p) == 201
+    assert (pair.log_scales < before.log_scales[7]).all() == is_split
+    torch.testing.assert_close(pair.means.mean(0), before.means[7])
+    assert (p.anchor[200] == before.means[7]).all()
+    assert (p.gaussians.opacity_logits[:7] == before.opacity_logits[:7]).all()  # no reset
+
+
+def test_growth_stops_at_the_target_and_takes_the_most_strained():
+    p = population()
+    p.squared_pull[:], p.views[:] = torch.arange(200) + 1.0, 1
+    densify(p, target=203, spacing=0.1)
+    assert (p.anchor[200:] == p.anchor[[199, 198, 197]]).all()
+
+
+def test_a_correction_acts_as_the_article_s_formula():
+    solved = np.eye(4)
+    solved[:3] = np.column_stack([Rotation.random(random_state=0).as_matrix(), (1, 2, 3)])
+    pose = CorrectedPose(np.linalg.inv(solved))
+    pose.calibrate(PINHOLE, np.random.default_rng(0).uniform(0.2, 1, (32, 48)))
+    np.testing.assert_allclose(pose.camera_from_world().detach(), solved, atol=1e-12)
+
+    for _ in range(5):
+        pose.camera_from_world().sum().backward()
+        pose.step(0.01)
+
+    omega, tau = pose.delta().detach().numpy().reshape(2, 3)
+    turn, corrected = Rotation.from_rotvec(omega).as_matrix(), pose.camera_from_world().detach()
+    assert min(np.linalg.norm(omega), np.linalg.norm(tau)) > 1e-3
+    np.testing.assert_allclose(corrected[:3, :3], turn @ solved[:3, :3], atol=1e-12)
+    np.testing.assert_allclose(corrected[:3, 3], turn @ solved[:3, 3] + tau, atol=1e-12)
+
+
+def test_a_step_corrects_only_the_sampled_frame(device):
+    t = trainer("standard", device=device)
+    t.run(lambda done: None)
+    before = [view.pose.delta().detach() for view in t.views]
+    for _ in range(2):
+        t.step(5, t.views[0])
+    assert (t.views[0].pose.delta() != before[0]).any()
+    assert (t.views[1].pose.delta() == before[1]).all()
+
+
+def test_a_view_that_sees_nothing_harms_nothing(device):
+    t = trainer("standard", device=device)
+    away = np.eye(4)
+    away[0, 3] = 1000
+    t.views[1] = replace(t.views[1], pose=CorrectedPose(away))
+    curves = t.run(lambda done: None)
+
+    assert np.isfinite(list(curves.values())).all()
+    assert t.population.table.isfinite().all()
+    np.testing.assert_allclose(t.views[1].pose.world_from_camera(), away)
+
+
+def drift_after_a_strong_anchor(preset):
+    """How far each Gaussian is from its anchor, having started 0.1 away from it."""
+    t = trainer(preset, anchor_weight=1e6)
+    t.population.anchor[:, 0] += 0.1
+    t.run(lambda done: None)
+    return (t.population.anchor - t.population.gaussians.means)[:, 0]
+
+
+def test_the_article_anchors_every_gaussian():
+    assert (drift_after_a_strong_anchor("article") < 0.098).all()
+
+
+def test_other_presets_anchor_only_visible_gaussians_from_dense_seeds():
+    visible, unseen = drift_after_a_strong_anchor("standard").split(100)
+    assert (visible[0::2] < 0.098).all()
+    assert (visible[1::2] > 0.1).any()  # free to move away
+    torch.testing.assert_close(unseen, torch.full((100,), 0.1))
+
+
+@pytest.mark.parametrize("preset", ["standard", "article"])
+def test_training_does_not_depend_on_the_world_s_scale(preset):
+    small, large = trainer(preset), trainer(preset, scale=64.0)
+    small_curves, large_curves = small.run(lambda done: None), large.run(lambda done: None)
+
+    for term in ("l1", "dssim", "depth", "anchor"):
+        assert small_curves[term][-1] > 0
+        assert large_curves[term] == pytest.approx(small_curves[term], rel=0.02)
+
+
+def test_the_depth_loss_is_masked_l1_on_inverse_depth():
+    pixels, depths = np.array([(10.5, 5.5), (30.5, 20.5), (1.5, 1.5), (-3, 2)]), np.array([1.0, 8, 1e-3, 1e-3])
+    samples = Depth(np.full(4, 7), pixels, depths, confidence=np.array([0.9, 0.9, 0.01, 0.9]))
+    target = DepthTarget.of(samples, 7, PINHOLE, CPU)
+    render = Render(None, torch.full((16, 24), 4 * 0.8), torch.full((16, 24), 0.8), True, None)  # at half the size
+
+    assert depth_loss(render, target, unit=2).item() == pytest.approx((abs(0.5 - 2) + abs(0.5 - 0.25)) / 2, abs=1e-3)
+    assert depth_loss(render, DepthTarget.of(samples, 8, PINHOLE, CPU), unit=2) == 0
+
+
+def test_the_article_preset_is_the_published_recipe():
+    recipe, full = PRESETS["article"], Pinhole(1080, 1920, 1, 1, 0, 0)
+    schedule = Schedule(recipe.train, full, recipe.train.steps.at(300), 1, 1)
+
+    assert schedule.steps == 60_000
+    assert (schedule.depth_weight(0), schedule.depth_weight(59_999)) == (1.0, 0.01)
+    assert schedule.depth_weight(30_000) == pytest.approx(0.1, rel=1e-3)
+    assert (schedule.pinhole_at(0), schedule.degree(3_000)) == (full, 3)
+    assert any(map(schedule.densifies, range(58_000, 60_000)))
+    assert (recipe.train.anchor_weight, recipe.train.blend, recipe.refine.bundle_adjust) == (1.0, "srgb", False)
+    assert recipe.geometry.long_side < recipe.frames.long_side
+
+
+def test_structural_statistics_name_each_collapse():
+    splats = population().gaussians.to_splats()
+    assert collapse_warnings(structure(splats), seeds=200, spacing=0.1) == []
+    assert "pruned" in collapse_warnings(structure(splats), seeds=800, spacing=0.1)[0]
+    assert "sparse" in collapse_warnings(structure(splats), seeds=200, spacing=10)[0]
+
+    splats.log_scales[:10, 1] += np.log(500)
+    statistics = structure(splats)
+    assert (statistics["needle_ratio_median"], statistics["needle_ratio_p99"]) == pytest.approx((1, 500), rel=1e-3)
+    assert "needles" in collapse_warnings(statistics, seeds=200, spacing=0.1)[0]

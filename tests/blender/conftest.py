@@ -1,0 +1,77 @@
+"""The extension as an artist gets it: built, validated and installed from its zip, with the real backend."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import bpy
+import pytest
+
+from demo.in_blender import install_extension
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def archive():
+    assert "BLENDER_USER_RESOURCES" in os.environ, "use `python3 run.py test`, which keeps your own Blender apart"
+    subprocess.run([sys.executable, ROOT / "run.py", "build"], check=True)
+    archive = max((ROOT / "dist").glob("*.zip"), key=lambda path: path.stat().st_mtime)
+    install_extension(archive)
+    return archive
+
+
+@pytest.fixture(scope="session")
+def addon(archive):
+    return sys.modules["bl_ext.user_default.longtake.addon"]
+
+
+@pytest.fixture(autouse=True)
+def default_file():
+    bpy.ops.wm.read_homefile()
+
+
+def film(path, width, height):
+    code = f"import sys; from demo.walk import Walk; Walk({width}, {height}, 30, 40).write_video(sys.argv[1])"
+    subprocess.run([os.environ["LONGTAKE_PYTHON"], "-c", code, path], check=True, cwd=ROOT)
+    return path
+
+
+@pytest.fixture(scope="session")
+def landscape(tmp_path_factory):
+    return film(tmp_path_factory.mktemp("footage") / "wide shot.mp4", 256, 144)
+
+
+@pytest.fixture(scope="session")
+def portrait(tmp_path_factory):
+    return film(tmp_path_factory.mktemp("footage") / "tall.mp4", 180, 280)
+
+
+@pytest.fixture(scope="session")
+def quick():
+    return {"preset": "draft", "steps": 400, "max_splats": 12_000}
+
+
+@pytest.fixture(scope="session")
+def job(archive, landscape, quick):
+    """The landscape clip's job, in the folder that the operator picks by itself."""
+    assert bpy.ops.longtake.reconstruct(filepath=str(landscape), **quick) == {"FINISHED"}
+    return landscape.with_name("wide shot_longtake")
+
+
+@pytest.fixture
+def census():
+    """Returns a description of the file that changes if anything is added or the first scene is touched."""
+    scene = bpy.context.scene
+
+    def take():
+        kinds = ("scenes", "objects", "collections", "pointclouds", "cameras", "curves", "materials", "actions")
+        settings = scene.render.resolution_x, scene.render.fps, scene.view_settings.view_transform, scene.frame_end
+        return {
+            "own": (settings, scene.camera.name, scene.objects.keys()),
+            "file": [getattr(bpy.data, kind).keys() for kind in kinds],
+            "shown": bpy.context.scene.name,
+        }
+
+    return take

@@ -1,0 +1,105 @@
+"""What a finished job looks like in Blender."""
+
+import json
+import shutil
+import zipfile
+
+import bpy
+import numpy as np
+import pytest
+
+from demo.comparison import aim_error, cycles_and_trainer, psnr, read_picture
+from demo.in_blender import render_still
+
+
+def part(name):
+    return next(obj for obj in bpy.context.scene.objects if obj.name.endswith(name))
+
+
+def evaluated(obj):
+    return obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
+
+
+def test_the_zip_holds_the_add_on_and_the_wheel_alone(archive):
+    tops = {name.partition("/")[0] for name in zipfile.ZipFile(archive).namelist()}
+    assert tops == {"__init__.py", "LICENSE", "addon", "blender_manifest.toml", "wheels"}
+
+
+@pytest.mark.parametrize(
+    ("clip", "settings"),
+    [("landscape", {}), ("portrait", {"resolution": 200}), ("portrait", {"resolution": 200, "blend": "srgb"})],
+)
+def test_from_video_to_a_first_render_that_agrees_with_the_trainer(request, quick, census, tmp_path, clip, settings):
+    video, before = request.getfixturevalue(clip), census()
+
+    assert bpy.ops.longtake.reconstruct(filepath=str(video), **quick, **settings) == {"FINISHED"}
+
+    job = video.with_name(f"{video.stem}_longtake")
+    cycles, trainer = cycles_and_trainer(job, 14, tmp_path)
+    assert trainer.std() > 0.1
+    assert psnr(cycles, trainer) > 30
+    assert max(aim_error(job, index) for index in (0, 14, 29)) < 0.1
+    assert census()["own"] == before["own"]
+
+
+def test_the_scene_matches_the_footage(job):
+    bpy.ops.longtake.import_result(directory=str(job))
+    scene, report = bpy.context.scene, json.loads((job / "report.json").read_text())
+    (collection,) = scene.collection.children
+    (root,) = (obj for obj in collection.objects if not obj.parent)
+
+    assert (scene.name, scene.render.resolution_x, scene.render.resolution_y) == ("wide shot", 256, 144)
+    assert (scene.frame_start, scene.frame_end, scene.render.fps / scene.render.fps_base) == (1, 30, 30)
+    assert (scene.view_settings.view_transform, scene.cycles.filter_width) == ("Standard", 1)
+    assert (root.type, scene.camera) == ("EMPTY", part("Camera"))
+    assert sorted(obj.type for obj in root.children) == ["CAMERA", "CURVE", "POINTCLOUD", "POINTCLOUD"]
+
+    splats, points = evaluated(part("Splats")).data, evaluated(part("Points")).data
+    assert (splats.type, len(splats.points)) == ("GAUSSIAN_SPLAT", report["gaussians"])
+    assert "radiance:sh_14" in splats.attributes
+    assert len(points.points) == report["points"]
+    assert np.std([each.color[:3] for each in points.attributes["color"].data]) > 0.05
+    assert all(0 < each.value < 1 for each in points.attributes["confidence"].data)
+    path = [point.co[:3] for point in part("Path").data.splines[0].points]
+    np.testing.assert_allclose(path, np.loadtxt(job / "trajectory.tum")[:, 1:4], atol=1e-5)
+
+
+@pytest.mark.parametrize("fy", [170.0, 230.0])
+def test_the_camera_follows_an_off_centre_lens_with_oblong_pixels(job, tmp_path, fy):
+    job = shutil.copytree(job, tmp_path / "job")
+    cameras = json.loads((job / "cameras.json").read_text())
+    cameras["intrinsics"] |= {"fx": 200.0, "fy": fy, "cx": 111.0, "cy": 90.0}
+    (job / "cameras.json").write_text(json.dumps(cameras | {"frame_rate": 30000 / 1001}))
+
+    bpy.ops.longtake.import_result(directory=str(job))
+
+    assert aim_error(job, 7) < 0.1
+    assert (bpy.context.scene.render.fps, bpy.context.scene.render.fps_base) == (30, pytest.approx(1.001))
+
+
+def test_a_damaged_job_adds_nothing(job, census, tmp_path):
+    job, before = shutil.copytree(job, tmp_path / "job"), census()
+    (job / "splats.linear.ply").write_bytes((job / "splats.linear.ply").read_bytes()[:9999])
+    with pytest.raises(RuntimeError, match="cut short"):
+        bpy.ops.longtake.import_result(directory=str(job))
+    assert census() == before
+
+
+def test_exported_splats_stand_where_the_artist_put_them(job, tmp_path):
+    bpy.ops.longtake.import_result(directory=str(job))
+    bpy.context.scene.render.resolution_percentage = 50
+    root = part("Splats").parent
+    root.location, root.rotation_euler, root.scale = (3, -1, 2), (0.9, -0.4, 2.0), (1.5, 1.5, 1.5)
+    placed = read_picture(render_still(tmp_path / "placed.png"))
+
+    bpy.ops.longtake.export_splats(filepath=str(tmp_path / "moved.ply"))
+    bpy.data.objects.remove(part("Splats"))
+    bpy.ops.wm.ply_import(filepath=str(tmp_path / "moved.ply"))  # Blender's own reader
+
+    assert placed.std() > 0.1
+    assert psnr(read_picture(render_still(tmp_path / "imported.png")), placed) > 35
+
+
+def test_exporting_without_splats_says_so(tmp_path):
+    with pytest.raises(RuntimeError, match="no splats"):
+        bpy.ops.longtake.export_splats(filepath=str(tmp_path / "none.ply"))
