@@ -6,7 +6,7 @@ from longtake.job.result import Result
 
 from .camera import FIRST_FRAME
 
-_SAMPLES = 64
+_SAMPLES = 32  # enough for the denoiser: splats only emit
 
 
 def match_footage(scene: bpy.types.Scene, result: Result) -> None:

@@ -150,20 +150,20 @@ def test_a_view_that_sees_nothing_harms_nothing(device):
     np.testing.assert_allclose(t.views[1].pose.world_from_camera(), away)
 
 
-def drift_after_a_strong_anchor(preset):
+def drift_after_a_strong_anchor(preset, device):
     """How far each Gaussian is from its anchor, having started 0.1 away from it."""
-    t = trainer(preset, anchor_weight=1e6)
+    t = trainer(preset, device=device, anchor_weight=1e6)
     t.population.anchor[:, 0] += 0.1
     t.run(lambda done: None)
-    return (t.population.anchor - t.population.gaussians.means)[:, 0]
+    return (t.population.anchor - t.population.gaussians.means)[:, 0].cpu()
 
 
-def test_the_article_anchors_every_gaussian():
-    assert (drift_after_a_strong_anchor("article") < 0.098).all()
+def test_the_article_anchors_every_gaussian(device):
+    assert (drift_after_a_strong_anchor("article", device) < 0.098).all()
 
 
-def test_other_presets_anchor_only_visible_gaussians_from_dense_seeds():
-    visible, unseen = drift_after_a_strong_anchor("standard").split(100)
+def test_other_presets_anchor_only_visible_gaussians_from_dense_seeds(device):
+    visible, unseen = drift_after_a_strong_anchor("standard", device).split(100)
     assert (visible[0::2] < 0.098).all()
     assert (visible[1::2] > 0.1).any()  # free to move away
     torch.testing.assert_close(unseen, torch.full((100,), 0.1))

@@ -65,7 +65,7 @@ class TrainRecipe:
     depth_weights: tuple[float, float] = (0.1, 0.001)  # at the first and last step
     anchor_weight: float = 1.0
     anchor_all: bool = False  # otherwise only the visible Gaussians that came from dense seeds
-    opacity_weight: float = 0.01  # fades visible Gaussians that do no work, so that they are pruned
+    overdraw_weight: float = 1e-4  # keeps them compact, or they become a haze of large, faint needles
     random_background: bool = True  # makes surfaces opaque, where a black one lets dark ones stay clear
     correct_poses: bool = True
 
@@ -108,7 +108,7 @@ PRESETS = {
             densify_until=1.0,
             depth_weights=(1.0, 0.01),
             anchor_all=True,
-            opacity_weight=0.0,
+            overdraw_weight=0.0,
             random_background=False,
         ),
         RefineRecipe(bundle_adjust=False),
@@ -121,7 +121,7 @@ REFIT = TrainRecipe(
     splats=Growth.fixed(0),
     coarse_until=0.0,
     densify_until=0.0,
-    opacity_weight=0.0,
+    overdraw_weight=0.0,
     random_background=False,
     correct_poses=False,
 )

@@ -16,6 +16,7 @@ from longtake.splats.photometric import photometric_loss
 from longtake.splats.population import Population
 from longtake.splats.priors import anchor_loss, depth_loss
 from longtake.splats.raster.culling import rows_in_view
+from longtake.splats.raster.interface import Camera
 from longtake.splats.schedule import Schedule
 from longtake.splats.studio import Studio
 from longtake.splats.views import View
@@ -70,7 +71,7 @@ class Trainer:
         tethered = population.dense[rows] | recipe.anchor_all
         anchor = anchor_loss(gaussians.means, population.anchor[rows], tethered, len(population), studio.unit)
         loss = loss + schedule.depth_weight(step) * depth + recipe.anchor_weight * anchor
-        loss = loss + recipe.opacity_weight * gaussians.opacity_logits.sigmoid().mean()
+        loss = loss + recipe.overdraw_weight * overdraw(gaussians, camera)
         loss.backward()
         assert table.grad is not None
 
@@ -84,6 +85,12 @@ class Trainer:
         adam_step(population, rows, drawn | recipe.anchor_all, table.grad, rates)
         view.pose.step(schedule.longest_pose_step(step))
         return torch.cat([photometric, torch.stack([depth, anchor]).detach()])
+
+
+def overdraw(gaussians: Gaussians, camera: Camera) -> Tensor:
+    """The sum of the Gaussians' squared angular sizes. The time to draw them, here and in Cycles, follows it."""
+    distances = (gaussians.means - camera.position()).detach().norm(dim=1, keepdim=True)
+    return (gaussians.log_scales.exp() / distances.clamp_min(camera.near)).square().sum()
 
 
 def _shuffled_epochs(views: list[View]) -> Iterator[View]:
