@@ -9,7 +9,7 @@ from longtake.job.recipe import Recipe
 
 # Rough costs on the machines of docs/benchmarks.md.
 _CPU_STEP = 0.35  # core-seconds a megapixel
-_GPU_STEP = 0.016  # seconds
+_GPU_STEP = 0.013  # seconds
 _KEYFRAME = {"geometry": 4e-4, "refine": 5e-5, "seed": 5e-6}  # core-seconds a feature
 
 

@@ -10,8 +10,9 @@ from scipy.spatial.transform import Rotation
 from longtake.formats import harmonics
 from longtake.formats.cameras import Pinhole
 from longtake.splats.gaussians import LOG_SCALE, OPACITY_LOGIT, Gaussians, table_width
+from longtake.splats.kernels.culling import inside_planes
 from longtake.splats.raster import reference
-from longtake.splats.raster.culling import rows_in_view
+from longtake.splats.raster.culling import reference_inside_planes, rows_in_view
 from longtake.splats.raster.interface import Camera, rasteriser_for
 
 
@@ -99,6 +100,20 @@ def test_the_harmonics_are_orthonormal():
     z, angle = np.repeat(z, 16), np.tile(angle, 8)
     basis = np.array(harmonics.basis(np.sqrt(1 - z * z) * np.cos(angle), np.sqrt(1 - z * z) * np.sin(angle), z))
     np.testing.assert_allclose((basis * np.repeat(weights, 16) * np.pi / 8) @ basis.T, np.eye(16), atol=1e-12)
+
+
+def test_culling_never_leaves_a_rasteriser_with_no_rows():
+    table, camera = random_scene(0)
+    camera = replace(camera, camera_from_world=camera.camera_from_world.float(), near=100.0)
+    assert len(rows_in_view(Gaussians(table.float()), camera)) == 1
+
+
+def test_the_culling_kernel_matches_its_statement():
+    table, planes = random_scene(0, count=400)[0].float(), torch.randn(5, 4, generator=torch.Generator().manual_seed(0))
+    planes[:, 3] = torch.tensor([-2, -2, -2, -2, 2])
+    expected = reference_inside_planes(Gaussians(table), planes, 0.2)
+    assert 0 < expected.sum() < len(table)
+    np.testing.assert_equal(inside_planes(table.numpy(), planes.numpy(), 0.2), expected.numpy())
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -25,6 +25,7 @@ def rows_in_view(gaussians: Gaussians, camera: Camera) -> Tensor:
         inside = torch.from_numpy(inside_planes(gaussians.table.numpy(), planes.numpy(), camera.near))
     else:
         inside = reference_inside_planes(gaussians, planes, camera.near)
+    inside[:1].fill_(True)  # never none: gsplat divides by their number, which kills the process
     return inside.nonzero().squeeze(1)
 
 
