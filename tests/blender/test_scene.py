@@ -87,7 +87,8 @@ def test_a_damaged_job_adds_nothing(job, census, tmp_path):
 
 def test_exported_splats_stand_where_the_artist_put_them(job, tmp_path):
     bpy.ops.longtake.import_result(directory=str(job))
-    bpy.context.scene.render.resolution_percentage = 50
+    bpy.context.scene.render.resolution_percentage = 25
+    bpy.context.scene.cycles.samples = 512  # Cycles hits splats at random, and differently once they have moved
     root = part("Splats").parent
     root.location, root.rotation_euler, root.scale = (3, -1, 2), (0.9, -0.4, 2.0), (1.5, 1.5, 1.5)
     placed = read_picture(render_still(tmp_path / "placed.png"))
