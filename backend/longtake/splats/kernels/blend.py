@@ -79,6 +79,15 @@ def _within_tile(boxes: np.ndarray, i: int, left: int, top: int) -> tuple[int, i
 
 
 @helper
+def _footprint(footprints: np.ndarray, i: int, left: int, top: int) -> tuple:
+    """A row's columns as numbers, with its centre measured from the tile's corner."""
+    centre = footprints[i, f.X] - left * BLOCK, footprints[i, f.Y] - top * BLOCK
+    shape = footprints[i, f.XX], footprints[i, f.XY], footprints[i, f.YY], footprints[i, f.LOG_OPACITY]
+    channels = footprints[i, f.RED], footprints[i, f.GREEN], footprints[i, f.BLUE], footprints[i, f.DEPTH]
+    return centre + shape + channels
+
+
+@helper
 def _pixel(x: int, y: int) -> int:
     """Where a tile's pixel is in the first plane of its state."""
     return ((y >> 2) * _TILE + (x >> 2)) * _STRIDE + (y & 3) * BLOCK + (x & 3)
@@ -95,10 +104,7 @@ def _alpha(xx: float, xy: float, yy: float, log_opacity: float, dx: Lanes, dy: L
 @helper
 def _blend(state: np.ndarray, footprints: np.ndarray, boxes: np.ndarray, i: int, left: int, top: int) -> bool:
     """Add a footprint to a tile, and say whether it met any light."""
-    x, y = footprints[i, f.X] - left * BLOCK, footprints[i, f.Y] - top * BLOCK
-    xx, xy, yy = footprints[i, f.XX], footprints[i, f.XY], footprints[i, f.YY]
-    log_opacity, depth = footprints[i, f.LOG_OPACITY], footprints[i, f.DEPTH]
-    red, green, blue = footprints[i, f.RED], footprints[i, f.GREEN], footprints[i, f.BLUE]
+    x, y, xx, xy, yy, log_opacity, red, green, blue, depth = _footprint(footprints, i, left, top)
     first_column, end_column, first_row, end_row = _within_tile(boxes, i, left, top)
     weights = full(0)
     for row in range(first_row, end_row):
@@ -181,10 +187,7 @@ def _unblend(
     pair: int,
 ) -> None:
     """Take a footprint out of a tile, and write its gradient there to `out[pair]`."""
-    x, y = footprints[i, f.X] - left * BLOCK, footprints[i, f.Y] - top * BLOCK
-    xx, xy, yy = footprints[i, f.XX], footprints[i, f.XY], footprints[i, f.YY]
-    log_opacity, depth = footprints[i, f.LOG_OPACITY], footprints[i, f.DEPTH]
-    red, green, blue = footprints[i, f.RED], footprints[i, f.GREEN], footprints[i, f.BLUE]
+    x, y, xx, xy, yy, log_opacity, red, green, blue, depth = _footprint(footprints, i, left, top)
     first_column, end_column, first_row, end_row = _within_tile(boxes, i, left, top)
     of_x = of_y = of_xx = of_xy = of_yy = of_log_opacity = pull_x = pull_y = full(0)
     of_red = of_green = of_blue = of_depth = full(0)
