@@ -3,16 +3,18 @@
 import _thread
 import argparse
 import signal
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from longtake import __version__
 from longtake.job import arguments, console, events
-from longtake.job.errors import CANCELLED, DONE, LongtakeError
+from longtake.job.errors import CANCELLED, DONE, InputError, LongtakeError
 from longtake.job.folder import Job
 from longtake.job.process import when_lifeline_closes
 from longtake.job.settings import Settings
+from longtake.loger import checkpoint
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -60,6 +62,18 @@ def _export(options: argparse.Namespace, emit: events.Listener) -> None:
     export_splats(Job(options.job), options.output, options.blend, options.device, emit)
 
 
+def _download(options: argparse.Namespace, emit: events.Listener) -> None:
+    from longtake.loger.download import download
+
+    if not checkpoint.downloaded(options.variant):
+        emit(events.Notice(checkpoint.TERMS))
+        if not options.yes and (options.json or not sys.stdin.isatty()):
+            raise InputError("Nothing was downloaded; add --yes to go ahead on these terms.")
+        if not options.yes and input("Download it? [y/N] ").strip().lower() not in ("y", "yes"):
+            raise InputError("Nothing was downloaded.")
+    emit(events.Notice(f"The {options.variant} checkpoint is '{download(options.variant, emit)}'."))
+
+
 def _doctor(options: argparse.Namespace, emit: events.Listener) -> int:
     from longtake.doctor import examine
 
@@ -96,5 +110,9 @@ def _parser() -> argparse.ArgumentParser:
         default="srgb",
         help="How that program blends; the splats are refitted if it differs from the job's (default: srgb)",
     )
+    download = command("download", _download, "Get LoGeR's weights, after stating their size and licence position")
+    download.add_argument("--variant", choices=checkpoint.VARIANTS, default=checkpoint.VARIANTS[0])
+    download.add_argument("--yes", action="store_true", help="Go ahead without asking")
+    arguments.add_json(download)
     arguments.add_json(command("doctor", _doctor, "Check the installation and name the device"))
     return parser

@@ -10,12 +10,16 @@ from longtake.job.recipe import Recipe
 # Rough costs on the machines of docs/benchmarks.md.
 _CPU_STEP = 0.35  # core-seconds a megapixel
 _GPU_STEP = 0.013  # seconds
+_CPU_NETWORK = 50.0  # core-seconds a keyframe
+_GPU_NETWORK = 0.05  # seconds
 _KEYFRAME = {"geometry": 4e-4, "refine": 5e-5, "seed": 5e-6}  # core-seconds a feature
 
 
 def expected_seconds(stage: str, recipe: Recipe, facts: dict[str, Any], device: str) -> float:
     """For a stage after the first, from the facts of the first."""
     cores = (os.cpu_count() or 1) ** 0.75  # the serial parts grow in weight with the cores
+    if stage == "loger":
+        return 20 + facts["keyframes"] * (_GPU_NETWORK if device != "cpu" else _CPU_NETWORK / cores)
     if stage != "train":
         return 1 + _KEYFRAME[stage] * recipe.geometry.features * facts["keyframes"] / cores
     width, height = facts["training_size"]

@@ -1,6 +1,6 @@
 """One job from its input to its published results, skipping the stages that are already finished."""
 
-import json
+import pickle
 import sys
 import time
 from dataclasses import asdict, replace
@@ -22,28 +22,31 @@ from longtake.job.events import (
     StageFinished,
     StageStarted,
     duration,
+    print_json,
 )
 from longtake.job.folder import LOCK, Job, write_text
 from longtake.job.process import EventProcess
-from longtake.job.recipe import recipe_for
+from longtake.job.recipe import Recipe, recipe_for
 from longtake.job.settings import STAGES, Settings
-from longtake.job.task import Facts
+from longtake.job.task import Facts, Task
+from longtake.loger.checkpoint import find_checkpoint, fingerprint, required_checkpoint
 from longtake.report.summary import publish_report
 from longtake.video.inputs import Input
-from longtake.worker import DEVICE_CHECK, ENVIRONMENT
+from longtake.worker import DEVICE_CHECK, ENVIRONMENT, NETWORK
 
 
-def reconstruct(input: Path, output: Path, settings: Settings, emit: Listener = lambda event: None) -> Job:
-    """Raises LongtakeError, with a sentence for the user, when it cannot."""
-    if settings.geometry == "loger":
-        raise InputError("This version does not include the LoGeR engine; use --geometry sfm or auto.")
+def reconstruct(
+    input: Path, output: Path, settings: Settings, emit: Listener = lambda event: None, recipe: Recipe | None = None
+) -> Job:
+    """Raises LongtakeError, with a sentence for the user, when it cannot. An experiment may bring its own `recipe`."""
     footage, job = Input.at(input), Job(output)
     job.check_usable()
-    run = _Run(footage, job, settings, emit)
+    run = _Run(footage, job, settings, recipe or recipe_for(settings), emit)
     if not job.is_current("frames", run.keys["frames"]):
         from longtake.video.sources import open_source  # slow to import, and a solved job needs no decoder
 
         open_source(footage)  # refuse a bad file before anything is written
+    run.check_checkpoint()
     try:
         output.mkdir(parents=True, exist_ok=True)
         lock = FileLock(output / LOCK).acquire(blocking=False)
@@ -60,13 +63,32 @@ def reconstruct(input: Path, output: Path, settings: Settings, emit: Listener = 
 
 
 class _Run:
-    def __init__(self, footage: Input, job: Job, settings: Settings, emit: Listener) -> None:
-        self.input, self.job, self.settings, self.emit = footage.path, job, settings, emit
-        self.recipe = recipe_for(settings)
+    def __init__(self, footage: Input, job: Job, settings: Settings, recipe: Recipe, emit: Listener) -> None:
+        self.input, self.job, self.settings, self.recipe, self.emit = footage.path, job, settings, recipe, emit
+        self.is_solved = footage.model is not None
+        self.checkpoint: Path | None = None
+        self.trainer = settings.device  # settled once the keyframes are known
         self.stages = STAGES[: STAGES.index(settings.until) + 1]
         self.keys: dict[str, Any] = asdict(self.recipe)
         self.keys["frames"]["input"] = footage.fingerprint()
+        self.keys["geometry"]["loger"]["checkpoint"] = self._checkpoint_key()
         self.forecast = Forecast()
+
+    def _checkpoint_key(self) -> str:
+        """A chosen file counts by its content; where it is absent, as the one that the job was solved with."""
+        chosen, record = self.recipe.geometry.loger.checkpoint, self.job.finished().get("geometry")
+        if chosen and Path(chosen).is_file():
+            return fingerprint(Path(chosen))
+        return (chosen and record and record.key["loger"]["checkpoint"]) or chosen
+
+    def check_checkpoint(self) -> None:
+        """Find it if geometry may use it. A job that was solved on another machine needs none."""
+        geometry = self.recipe.geometry
+        if "geometry" not in self.stages or self.is_solved or geometry.engine == "sfm":
+            return
+        if not all(self.job.is_current(stage, self.keys[stage]) for stage in ("frames", "geometry")):
+            find = required_checkpoint if geometry.engine == "loger" else find_checkpoint
+            self.checkpoint = find(geometry.loger.checkpoint)
 
     def all_stages(self) -> None:
         for position, stage in enumerate(self.stages):
@@ -81,8 +103,10 @@ class _Run:
     def _plan(self, stages: tuple[str, ...]) -> None:
         """With the keyframes known, settle the device and say how long the rest will take."""
         if "train" in stages:
-            self.settings = replace(self.settings, device=self._in_worker(DEVICE_CHECK)[0]["device"])
-        facts, device = self.job.facts(), self.settings.device
+            self.trainer = self._in_worker(DEVICE_CHECK)[0]["device"]
+        facts, device = self.job.facts(), self.trainer
+        if self.checkpoint and (self.recipe.geometry.engine == "loger" or device != "cpu"):
+            stages = (NETWORK, *stages)
         self.forecast.expected = {stage: expected_seconds(stage, self.recipe, facts, device) for stage in stages}
         if "train" in stages and device == "cpu" and self.settings.preset != "draft":
             wait = duration(sum(self.forecast.expected.values()))
@@ -93,7 +117,7 @@ class _Run:
         began = time.monotonic()
         self.job.begin(stage)
         try:
-            facts, warnings = self._in_worker(stage)
+            facts, warnings = self._geometry() if stage == "geometry" else self._in_worker(stage)
         except BaseException:
             self.job.discard(stage)
             raise
@@ -103,14 +127,29 @@ class _Run:
         self._publish()
         self.emit(StageFinished(stage, seconds, skipped=False))
 
+    def _geometry(self) -> tuple[Facts, list[str]]:
+        """Settle the engine, then run it. LoGeR's own worker has the last word on `auto`, as it can see the GPU."""
+        choice, warnings = self._in_worker(NETWORK) if self.checkpoint else (self._engine_without_network(), [])
+        self.forecast.expected.pop(NETWORK, None)
+        recipe = replace(self.recipe, geometry=replace(self.recipe.geometry, engine=choice["engine"]))
+        facts, later_warnings = self._in_worker("geometry", recipe)
+        return choice | facts, warnings + later_warnings
+
+    def _engine_without_network(self) -> Facts:
+        if self.is_solved:
+            return {"engine": "colmap", "engine_reason": "The input is a COLMAP data set, with cameras and points."}
+        cause = "it was chosen" if self.recipe.geometry.engine == "sfm" else "there is no LoGeR checkpoint"
+        return {"engine": "sfm", "engine_reason": f"Structure from motion ran, since {cause}."}
+
     def _publish(self) -> None:
         self.job.publish()
         publish_report(self.job, self.input.resolve().name)
 
-    def _in_worker(self, stage: str) -> tuple[Facts, list[str]]:
+    def _in_worker(self, stage: str, recipe: Recipe | None = None) -> tuple[Facts, list[str]]:
         """What the stage found, and its warnings."""
-        request = [stage, str(self.input), str(self.job.root), asdict(self.settings)]
-        worker = EventProcess(sys.executable, "longtake.worker", json.dumps(request), **ENVIRONMENT)
+        device = self.trainer if stage == "train" else self.settings.device
+        task = Task(stage, self.input, self.job, recipe or self.recipe, device, print_json)
+        worker = EventProcess(sys.executable, "longtake.worker", pickle.dumps(task).hex(), **ENVIRONMENT)
         facts, progress, warnings = None, None, []
         try:
             while worker.exit_code is None:
@@ -126,7 +165,7 @@ class _Run:
                         case Failed():
                             raise event.as_error()
                 if progress:
-                    self.emit(self.forecast.of_job(progress))
+                    self.emit(replace(self.forecast.of_job(progress), stage="geometry" if stage == NETWORK else stage))
         finally:
             worker.kill()
         if facts is None:

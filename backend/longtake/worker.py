@@ -1,24 +1,22 @@
-"""Runs one stage in a process of its own: `python -m longtake.worker REQUEST`.
+"""Runs one stage in a process of its own: `python -m longtake.worker TASK`, pickled and in hex.
 
 That keeps pycolmap and torch apart, lets a cancel stop native code at once, and returns all memory
 between stages.
 """
 
 import importlib
-import json
 import os
+import pickle
 import sys
-from pathlib import Path
 
 from longtake.job import events
 from longtake.job.errors import CANCELLED, DONE, FAILED, LongtakeError
-from longtake.job.folder import Job
 from longtake.job.process import when_lifeline_closes
-from longtake.job.recipe import recipe_for
-from longtake.job.settings import Settings
 from longtake.job.task import Task
 
-DEVICE_CHECK = "device"  # not a stage, but it needs torch and so a process
+# Not stages, but they need torch and so a process each.
+DEVICE_CHECK = "device"
+NETWORK = "loger"
 
 # Libraries read these when they load, so the parent sets them.
 ENVIRONMENT = {
@@ -30,6 +28,7 @@ ENVIRONMENT = {
 
 _MODULES = {
     "frames": "longtake.video.stage",
+    NETWORK: "longtake.loger.stage",
     "geometry": "longtake.geometry.stage",
     "refine": "longtake.geometry.refine",
     "seed": "longtake.geometry.seeds",
@@ -38,11 +37,9 @@ _MODULES = {
 }
 
 
-def work(stage: str, input: str, job: str, settings: dict) -> int:
-    chosen = Settings(**settings)
-    task = Task(stage, Path(input), Job(Path(job)), recipe_for(chosen), chosen.device, events.print_json)
+def work(task: Task) -> int:
     try:
-        facts = importlib.import_module(_MODULES[stage]).run(task)
+        facts = importlib.import_module(_MODULES[task.stage]).run(task)
     except (LongtakeError, OSError) as error:
         task.emit(events.Failed.of(error))
         return FAILED
@@ -52,4 +49,4 @@ def work(stage: str, input: str, job: str, settings: dict) -> int:
 
 if __name__ == "__main__":
     when_lifeline_closes(lambda: os._exit(CANCELLED))
-    sys.exit(work(*json.loads(sys.argv[1])))
+    sys.exit(work(pickle.loads(bytes.fromhex(sys.argv[1]))))

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from longtake.formats.poses import transform
 from longtake.geometry.extent import scene_depth
 from longtake.geometry.result import Geometry
+from longtake.geometry.similarity import Similarity
 
 SCENE_DEPTH = 5.0  # one camera cannot measure size, so the typical point is put this far from it
 
@@ -22,14 +22,11 @@ def level(geometry: Geometry) -> Geometry:
 
     trusted = geometry.points.confidence >= np.median(geometry.points.confidence)
     origin = poses[0, :3, 3] + up * np.quantile((positions[trusted] - poses[0, :3, 3]) @ up, 0.05)
-    new_from_old = np.eye(4)
-    new_from_old[:3] = scale * np.column_stack([rotation, -rotation @ origin])
-    levelled = new_from_old @ poses
-    levelled[:, :3, :3] /= scale
+    new_from_old = Similarity(scale, rotation, -scale * rotation @ origin)
     return replace(
         geometry,
-        views=replace(geometry.views, world_from_camera=levelled),
-        points=replace(geometry.points, positions=transform(new_from_old, positions)),
+        views=replace(geometry.views, world_from_camera=new_from_old.poses(poses)),
+        points=replace(geometry.points, positions=new_from_old.points(positions)),
         depth=replace(geometry.depth, depth=geometry.depth.depth * scale),
     )
 

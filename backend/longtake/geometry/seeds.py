@@ -6,6 +6,7 @@ import numpy as np
 
 from longtake.formats.points import Points
 from longtake.geometry.extent import neighbour_distances
+from longtake.geometry.voxels import group, sums
 from longtake.job import arrays
 from longtake.job.folder import POINTS
 from longtake.job.recipe import SeedRecipe
@@ -49,13 +50,11 @@ def voxelise_selectively(points: Points, recipe: SeedRecipe, most: int) -> Seeds
     spacing = median_spacing(positions)
     while True:
         dense = crowding <= recipe.radius * spacing
-        cells = np.floor((positions[dense] - positions.min(0)) / (recipe.voxel * spacing)).astype(np.int64)
-        voxels, voxel_of_point = np.unique(cells, axis=0, return_inverse=True)
-        if len(voxels) + np.count_nonzero(~dense) <= most:
+        voxel_of_point = group(np.floor((positions[dense] - positions.min(0)) / (recipe.voxel * spacing)))
+        if voxel_of_point.max(initial=-1) + 1 + np.count_nonzero(~dense) <= most:
             break
         spacing *= 1.5
-    weights = points.confidence[dense] + 1e-6
-    sums = [np.bincount(voxel_of_point.ravel(), weights * column) for column in values[dense].T]
-    merged = np.column_stack(sums) / np.bincount(voxel_of_point.ravel(), weights)[:, None]
+    weights = points.confidence[dense, None] + 1e-6
+    merged = sums(voxel_of_point, weights * values[dense]) / sums(voxel_of_point, weights)
     seeds = np.concatenate([merged, values[~dense]])
     return Seeds(seeds[:, :3], seeds[:, 3:], np.arange(len(seeds)) < len(merged))

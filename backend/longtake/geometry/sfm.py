@@ -7,39 +7,23 @@ import numpy as np
 import pycolmap
 
 from longtake.geometry.colmap import geometry_of
-from longtake.geometry.features import Features, detect
-from longtake.geometry.parallel import parallel_map
+from longtake.geometry.matches import Matches, find_matches
 from longtake.geometry.result import Geometry
-from longtake.geometry.view_graph import ViewGraph, build_view_graph
 from longtake.job.errors import InputError
-from longtake.job.task import Task
-from longtake.video.images import fitted, read_image, resized, size_of
-from longtake.video.keyframes import Keyframes, image_path
-
-_FOCAL_GUESS = 0.85  # in long sides: a phone's main camera
+from longtake.job.task import Facts, Task
+from longtake.video.keyframes import Keyframes
 
 
-def solve(task: Task, keyframes: Keyframes) -> Geometry:
-    recipe, size = task.recipe.geometry, (keyframes.width, keyframes.height)
+def solve(task: Task, keyframes: Keyframes) -> tuple[Geometry, Facts]:
+    return from_matches(task, keyframes, find_matches(task, keyframes)), {}
 
-    def picture(frame: int) -> np.ndarray:
-        image = read_image(image_path(task.job.folder("frames"), frame))
-        return resized(image, fitted(size_of(image), recipe.long_side))
 
-    features = parallel_map(
-        lambda frame: detect(picture(frame), recipe.features, size),
-        keyframes.indices,
-        task.begin("Finding features", 0, 0.2),
-    )
-    pixel = max(size) / max(size_of(picture(keyframes.indices[0])))
-    camera = pycolmap.Camera.create_from_model_name(1, "SIMPLE_RADIAL", _FOCAL_GUESS * max(size), *size)
-    graph = build_view_graph(task, features, camera, pixel)
-
-    task.begin("Solving cameras", 0.5, 1)
+def from_matches(task: Task, keyframes: Keyframes, matches: Matches) -> Geometry:
+    task.begin("Solving cameras", 0.6, 1)
     with tempfile.TemporaryDirectory(dir=task.output) as scratch:
         database = Path(scratch) / "matches.db"
-        _write_database(database, camera, features, graph)
-        models = _map(database, pixel) if graph else []
+        _write_database(database, matches)
+        models = _map(database, matches.pixel) if matches.graph else []
     if not models:
         raise InputError(
             f"No camera path was found in '{task.input}'; it needs sharp, textured pictures "
@@ -47,26 +31,27 @@ def solve(task: Task, keyframes: Keyframes) -> Geometry:
         )
     model = max(models, key=lambda each: each.num_reg_images())
     for point in model.points3D.values():
-        sightings = [features[each.image_id - 1].colors[each.point2D_idx] for each in point.track.elements]
+        sightings = [matches.features[each.image_id - 1].colors[each.point2D_idx] for each in point.track.elements]
         point.color = np.mean(sightings, axis=0).astype(np.uint8)
     return geometry_of(model, {view + 1: frame for view, frame in enumerate(keyframes.indices)})
 
 
-def _write_database(path: Path, camera: pycolmap.Camera, features: list[Features], graph: ViewGraph) -> None:
+def _write_database(path: Path, matches: Matches) -> None:
     """View v becomes image v + 1."""
+    camera = matches.camera
     with pycolmap.Database.open(path) as database, pycolmap.DatabaseTransaction(database):
         database.write_camera(camera)
         rig = pycolmap.Rig()
         rig.add_ref_sensor(camera.sensor_id)
         rig_id = database.write_rig(rig)
-        for image_id, each in enumerate(features, 1):
+        for image_id, each in enumerate(matches.features, 1):
             image = pycolmap.Image(name=str(image_id), camera_id=camera.camera_id, image_id=image_id)
             frame = pycolmap.Frame(rig_id=rig_id)
             frame.add_data_id(image.data_id)
             database.write_image(image, use_image_id=True)
             database.write_frame(frame)
             database.write_keypoints(image_id, each.pixels.astype(np.float32))
-        for (first, second), verified in graph.items():
+        for (first, second), verified in matches.graph.items():
             database.write_matches(first + 1, second + 1, verified.inlier_matches)
             database.write_two_view_geometry(first + 1, second + 1, verified)
 

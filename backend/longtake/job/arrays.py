@@ -10,7 +10,8 @@ T = TypeVar("T")
 
 
 def save(path: Path, arrays: Any) -> None:
-    np.savez(path, **{each.name: getattr(arrays, each.name) for each in fields(arrays)})
+    with path.open("wb") as file:  # given a path, NumPy would change its suffix
+        np.savez(file, **{each.name: getattr(arrays, each.name) for each in fields(arrays)})
 
 
 def load(path: Path, kind: type[T]) -> T:

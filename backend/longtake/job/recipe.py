@@ -5,7 +5,7 @@ A stage runs again when its part of the recipe changes, so nothing here may depe
 
 from dataclasses import dataclass, replace
 
-from longtake.job.settings import Settings
+from longtake.job.settings import Settings, check_overlap
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,34 @@ class Growth:
 class FramesRecipe:
     long_side: int  # pixels; 0 keeps the source's
     spacing: float  # image motion between keyframes, as a share of the long side
+    stride: int = 0  # above zero, every so many frames are keyframes instead
+
+
+@dataclass(frozen=True)
+class LogerRecipe:
+    """All that decides the network's raw windows, besides the keyframes."""
+
+    checkpoint: str = Settings.checkpoint
+    window: int = Settings.window
+    overlap: int = Settings.overlap
+    reset: int = Settings.reset
+    base_rate: float = Settings.base_rate
+    pixels: int = 266 * 476  # of a frame, at the footage's aspect
+    test_time_training: bool = True
+    sliding_attention: bool = True
+    round_angles: bool = True  # rotary angles in half precision on a GPU, as the authors' code has them
+
+    def __post_init__(self) -> None:
+        check_overlap(self.window, self.overlap)
 
 
 @dataclass(frozen=True)
 class GeometryRecipe:
-    long_side: int  # geometry is solved at this size, whatever size supervises training
+    long_side: int  # features are found at this size, whatever size supervises training
     features: int  # per keyframe
+    engine: str = Settings.geometry
+    loger: LogerRecipe = LogerRecipe()
+    scale_mode: str = Settings.scale_mode
 
 
 @dataclass(frozen=True)
@@ -48,7 +70,7 @@ class SeedRecipe:
     neighbours: int = 8
     radius: float = 3.0
     voxel: float = 1.0  # edge of the voxels that merge dense regions, in median spacings
-    most: Growth = Growth(2_000, 200_000, 2_000_000)
+    most: Growth = Growth(2_000, 200_000, 2_000_000)  # well below the splats, which need room to grow
 
 
 @dataclass(frozen=True)
@@ -83,7 +105,13 @@ PRESETS = {
     "draft": Recipe(
         FramesRecipe(long_side=640, spacing=0.05),
         GeometryRecipe(long_side=640, features=1500),
-        TrainRecipe(steps=Growth(30, 2_000, 12_000), splats=Growth(1_000, 60_000, 400_000), shape_pace=1.6),
+        TrainRecipe(
+            steps=Growth(30, 2_000, 12_000),
+            splats=Growth(1_000, 60_000, 400_000),
+            shape_pace=1.6,
+            overdraw_weight=5e-4,  # few splats grow large, and Cycles then layers them differently from the trainer
+        ),
+        seed=SeedRecipe(most=Growth(400, 24_000, 160_000)),
     ),
     "standard": Recipe(
         FramesRecipe(long_side=1920, spacing=0.035),
@@ -94,6 +122,7 @@ PRESETS = {
         FramesRecipe(long_side=0, spacing=0.025),
         GeometryRecipe(long_side=1600, features=5000),
         TrainRecipe(steps=Growth(150, 30_000, 300_000), splats=Growth(15_000, 2_000_000, 50_000_000)),
+        seed=SeedRecipe(most=Growth(6_000, 800_000, 3_000_000)),
     ),
     "article": Recipe(
         FramesRecipe(long_side=1920, spacing=0.035),
@@ -137,5 +166,9 @@ def recipe_for(settings: Settings) -> Recipe:
         holdout=settings.holdout,
         memory_budget=settings.memory_budget,
     )
-    frames = replace(preset.frames, long_side=settings.resolution or preset.frames.long_side)
-    return replace(preset, frames=frames, train=train)
+    frames = replace(preset.frames, long_side=settings.resolution or preset.frames.long_side, stride=settings.stride)
+    geometry = replace(preset.geometry, engine=settings.geometry)
+    if settings.geometry != "sfm":
+        loger = LogerRecipe(settings.checkpoint, settings.window, settings.overlap, settings.reset, settings.base_rate)
+        geometry = replace(geometry, loger=loger, scale_mode=settings.scale_mode)
+    return replace(preset, frames=frames, geometry=geometry, train=train)

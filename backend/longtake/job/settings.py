@@ -19,6 +19,7 @@ class Option:
     minimum: float = 0
     maximum: float = math.inf
     metavar: str = "N"
+    is_loger: bool = False  # whether only that engine reads it
 
 
 def option(default: Any, label: str, help: str, **limits: Any) -> Any:
@@ -43,15 +44,15 @@ class Settings:
         "Geometry",
         "What solves the cameras",
         choices={
-            "auto": "The best engine available",
-            "loger": "The LoGeR network, which this version does not include",
-            "sfm": "Structure from motion, which needs no weights",
+            "auto": "LoGeR if there is a GPU and a checkpoint, otherwise SfM",
+            "loger": "The LoGeR network. Its weights are not for commercial use",
+            "sfm": "Structure from motion, which needs no weights and suits paid work",
         },
     )
     device: str = option(
         "auto",
         "Device",
-        "What trains the splats",
+        "What runs LoGeR and trains the splats",
         choices={"auto": "The GPU if there is one", "cuda": "An NVIDIA GPU", "cpu": "All processor cores"},
     )
     blend: str = option(
@@ -77,6 +78,7 @@ class Settings:
     memory_budget: float = option(
         0.0, "GPU Memory", "Gigabytes of GPU memory to stay within; 0 uses what is free", minimum=1, metavar="GB"
     )
+    stride: int = option(0, "Stride", "Make every Nth frame a keyframe; 0 chooses sharp ones by camera motion")
     until: str = option(
         "train",
         "Stop After",
@@ -89,24 +91,72 @@ class Settings:
             "train": "Train splats and correct the cameras",
         },
     )
+    checkpoint: str = option(
+        "", "Checkpoint", "A LoGeR or LoGeR_star file; if empty, the downloaded one", metavar="FILE", is_loger=True
+    )
+    window: int = option(
+        64, "Window", "Keyframes that LoGeR sees at once; longer windows drift less", minimum=2, is_loger=True
+    )
+    overlap: int = option(12, "Overlap", "Keyframes that consecutive windows share", minimum=1, is_loger=True)
+    reset: int = option(8, "Reset Interval", "Windows between resets of the long memory; 0 never resets", is_loger=True)
+    base_rate: float = option(
+        0.01,
+        "Base Rate",
+        "The long memory's base learning rate. It weighs tokens against each other; the step's size is fixed",
+        minimum=1e-6,
+        maximum=10,
+        metavar="RATE",
+        is_loger=True,
+    )
+    scale_mode: str = option(
+        "robust",
+        "Scale Mode",
+        "How each window is joined to the last",
+        choices={
+            "robust": "Scale, turn and position from all shared frames, ignoring those that disagree",
+            "median": "The first shared frame's pose, and its median depth ratio",
+            "median_all": "That pose, and the median ratio of all shared frames",
+            "trimmed_mean": "That pose, and the mean of the middle half of its ratios",
+            "trimmed_mean_all": "That pose, and the same mean over all shared frames",
+            "sim3_avg1": "That pose, and a scale halfway from its median ratio to 1",
+            "se3": "That pose, with no change of scale, as LoGeR_star was published",
+            "none": "As se3, but only after a reset, as LoGeR was published",
+        },
+        is_loger=True,
+    )
 
     def __post_init__(self) -> None:
+        if self.overlap == 0:
+            raise InputError("--overlap cannot be 0: with no shared frames, every window lands in the same place.")
         for name, (default, spec) in options().items():
             value = getattr(self, name)
             if spec.choices:
                 if value not in spec.choices:
                     raise InputError(f"{flag(name)} must be one of {', '.join(spec.choices)}, not {value!r}.")
-            elif value != default and not (spec.minimum <= value <= spec.maximum and math.isfinite(value)):
+            elif isinstance(value, str) or value == default:
+                continue
+            elif not (spec.minimum <= value <= spec.maximum and math.isfinite(value)):
                 most = f" and at most {spec.maximum:,}" if math.isfinite(spec.maximum) else ""
                 raise InputError(f"{flag(name)} must be at least {spec.minimum}{most}, not {value}.")
+        check_overlap(self.window, self.overlap)
 
     @classmethod
     def read_from(cls, holder: object) -> "Settings":
         """The settings that `holder` carries as attributes, such as parsed arguments or a Blender operator."""
-        return cls(**{name: getattr(holder, name) for name in options()})
+
+        def read(name: str) -> Any:
+            value = getattr(holder, name)  # Blender keeps floats in single precision, and 0.01 must stay 0.01
+            return float(f"{value:.6g}") if isinstance(value, float) else value
+
+        return cls(**{name: read(name) for name in options()})
 
     def flags(self) -> list[str]:
         return [f"{flag(name)}={getattr(self, name)}" for name in options()]
+
+
+def check_overlap(window: int, overlap: int) -> None:
+    if not 0 <= overlap < window:
+        raise InputError(f"The overlap ({overlap}) must be below the window ({window}), or windows never move on.")
 
 
 def options() -> dict[str, tuple[Any, Option]]:

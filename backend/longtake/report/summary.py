@@ -15,7 +15,6 @@ _UNKNOWN: dict[str, Any] = {
     "shots": 0,
     "gaussians": 0,
     "splat_files": [],
-    "peak_vram_gb": 0.0,
 }
 
 
@@ -27,6 +26,7 @@ def publish_report(job: Job, input_name: str) -> None:
         "input": input_name,
         **_UNKNOWN,
         **job.facts(),
+        "peak_vram_gb": max((record.facts.get("peak_vram_gb", 0.0) for record in records.values()), default=0.0),
         "seconds": {stage: record.seconds for stage, record in records.items()},
         "warnings": [warning for record in records.values() for warning in record.warnings],
     }

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 import torch
 
 from longtake.formats.cameras import Pinhole
+from longtake.gpu import GB, NO_GPU, claim_gpu_memory
 from longtake.job.errors import InputError
 from longtake.job.task import Facts, Task
 
-GB = 2**30
-
-_DRIVER_BYTES = 0.75 * GB  # what CUDA itself takes, outside torch's allocator
-_VIEWPORT_BYTES = 1.5 * GB  # left free for Blender
 _BYTES_PER_GAUSSIAN = 3000  # parameters, Adam's moments, the step's copies and its tile lists
 _BYTES_PER_PIXEL = 600  # the loss's intermediate images
 _HOST_PHOTO_BYTES = 4 * GB
@@ -35,16 +32,12 @@ def choose_device(wanted: str, warn: Callable[[str], None]) -> torch.device:
 
 def _cuda_problem() -> str | None:
     if not torch.cuda.is_available():
-        return "PyTorch finds no NVIDIA card and driver"
+        return NO_GPU
     try:
         from gsplat.cuda._backend import _C as extension  # compiles it on first use
     except (ImportError, RuntimeError, OSError):
         extension = None
     return None if extension else "gsplat could not be built, which needs the CUDA toolkit and a C++ compiler"
-
-
-def device_name(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
 
 
 @dataclass(frozen=True)
@@ -58,10 +51,7 @@ def claim_memory(device: torch.device, budget_gb: float, pinhole: Pinhole) -> Al
     pixels = pinhole.width * pinhole.height
     if device.type != "cuda":
         return Allowance(gaussians=2**31, photos=_HOST_PHOTO_BYTES // (3 * pixels))
-    free, total = torch.cuda.mem_get_info()
-    budget = min(budget_gb * GB - _DRIVER_BYTES, free) if budget_gb else free - _VIEWPORT_BYTES
-    spare = budget - _BYTES_PER_PIXEL * pixels
+    spare = claim_gpu_memory(budget_gb) - _BYTES_PER_PIXEL * pixels
     if spare < 0.1 * GB:
         raise InputError("There is too little GPU memory for pictures this large; lower --resolution.")
-    torch.cuda.set_per_process_memory_fraction(budget / total)
     return Allowance(int(0.75 * spare / _BYTES_PER_GAUSSIAN), int(0.25 * spare / (3 * pixels)))

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from longtake.formats.cameras import Pinhole
 from longtake.formats.poses import transform
 from longtake.geometry.seeds import Seeds
+from longtake.geometry.voxels import group_by_size
 from longtake.splats.views import View
 
 _CELLS = 20  # along the long side: each view may add a seed in each
@@ -36,9 +37,7 @@ def with_gaps_filled(seeds: Seeds, views: Sequence[View], pinhole: Pinhole) -> S
 
     # Views overlap, so keep one seed for each cube about a cell wide.
     guesses = np.concatenate(found)
-    octaves = np.round(np.log2(guesses[:, 6:]))
-    cubes = np.column_stack([np.floor(guesses[:, :3] / 2**octaves), octaves])
-    guesses = guesses[np.unique(cubes, axis=0, return_index=True)[1]]
+    guesses = guesses[np.unique(group_by_size(guesses[:, :3], guesses[:, 6]), return_index=True)[1]]
     return Seeds(
         np.concatenate([seeds.positions, guesses[:, :3]]),
         np.concatenate([seeds.colors, guesses[:, 3:6]]),

@@ -3,7 +3,8 @@
 import torch
 
 from longtake.formats.cameras import Pinhole
-from longtake.splats.device import choose_device, device_name
+from longtake.gpu import device_name
+from longtake.splats.device import choose_device
 from longtake.splats.gaussians import MEAN, QUATERNION, Gaussians, table_width
 from longtake.splats.studio import Studio
 

@@ -10,13 +10,14 @@ from longtake.formats.cameras import CameraTrack, Pinhole
 from longtake.geometry.extent import camera_distances
 from longtake.geometry.interpolate import poses_at
 from longtake.geometry.seeds import SEEDS, Seeds, median_spacing
+from longtake.gpu import device_name, peak_vram_gb
 from longtake.job import arrays
 from longtake.job.errors import LongtakeError
 from longtake.job.folder import SPLATS
 from longtake.job.task import Facts, Task, counted
 from longtake.report.history import History, Score, picture_paths
 from longtake.splats.densify import is_healthy
-from longtake.splats.device import GB, claim_memory, device_name
+from longtake.splats.device import claim_memory
 from longtake.splats.evaluate import collapse_warnings, fit_pose, score, structure
 from longtake.splats.gaps import with_gaps_filled
 from longtake.splats.gaussians import Gaussians
@@ -51,7 +52,7 @@ def _train(task: Task) -> Facts:
     most_splats = min(recipe.splats.at(len(views)), allowance.gaussians)
     seeds = arrays.load(task.job.folder("seed") / SEEDS, Seeds)
     spacing = median_spacing(seeds.positions)
-    seeds = (with_gaps_filled(seeds, training, pinhole) if recipe.fill_gaps else seeds).at_most(most_splats)
+    seeds = (with_gaps_filled(seeds, training, pinhole) if recipe.fill_gaps else seeds).at_most(most_splats // 2)
     reach = camera_distances(track.uncorrected[track.solved], seeds.positions)
     population = Population.of(Gaussians.from_splats(seed_splats(seeds, reach), device), seeds.dense, reach)
     studio = Studio(device, recipe.blend == "linear", unit=float(np.median(reach)))
@@ -88,7 +89,7 @@ def _train(task: Task) -> Facts:
         "most_splats": most_splats,
         "median_spacing": spacing,
         "device": device_name(device),
-        "peak_vram_gb": torch.cuda.max_memory_reserved() / GB if device.type == "cuda" else 0.0,
+        "peak_vram_gb": peak_vram_gb(device),
     }
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from pathlib import Path
 
 from longtake.job.folder import write_json
@@ -16,6 +17,13 @@ class Keyframes:
     frame_rate: float
     times: list[float]  # of every source frame
     indices: list[int]  # of the source frames that were kept
+
+    def time_spans(self, frames: set[int]) -> str:
+        """When these keyframes are, for a message: their five longest runs."""
+        runs = [list(run) for is_named, run in groupby(self.indices, frames.__contains__) if is_named]
+        longest = sorted(sorted(runs, key=len)[-5:])
+        spans = ", ".join(f"{self.times[run[0]]:.1f} to {self.times[run[-1]]:.1f} s" for run in longest)
+        return spans + ", and more" * (len(runs) > len(longest))
 
     def write(self, folder: Path) -> None:
         write_json(folder / _INDEX, asdict(self))

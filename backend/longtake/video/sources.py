@@ -80,8 +80,8 @@ class Video:
             with self._container:
                 for index, frame in enumerate(self._decoded):
                     start = (frame.time or 0.0) if start is None else start
-                    has_time = frame.time is not None and frame.time - start > time
-                    time = frame.time - start if has_time else time + 1 / self.frame_rate
+                    stamped = time if frame.time is None else frame.time - start
+                    time = stamped if stamped > time else time + 1 / self.frame_rate
                     pixels = partial(self._pixels, frame)
                     yield Frame(index, time, partial(pixels, "rgb24"), partial(pixels, "gray"))
             is_whole = time + max(0.5, 3 / self.frame_rate) >= self._seconds  # a file cut short just ends

@@ -1,6 +1,7 @@
 """The frames stage: decode the input once and keep its keyframes."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from longtake.job.errors import InputError
 from longtake.job.task import Facts, Task, counted
@@ -24,13 +25,17 @@ def run(task: Task) -> Facts:
             times.append(frame.time)
             yield frame
 
-    indices = []
-    for frame in frames() if footage.model else select_keyframes(frames(), source.size, recipe.spacing):
+    indices, stride = [], recipe.stride or (1 if footage.model else 0)  # a data set's images have been chosen already
+    for frame in (
+        islice(frames(), 0, None, stride) if stride else select_keyframes(frames(), source.size, recipe.spacing)
+    ):
         write_image(image_path(task.output, frame.index), frame.rgb(size))
         indices.append(frame.index)
 
     if len(times) < _FEWEST_KEYFRAMES:
         raise InputError(f"'{task.input}' has too few pictures: at least {_FEWEST_KEYFRAMES} are needed.")
+    if len(indices) < _FEWEST_KEYFRAMES and stride:
+        raise InputError(f"A stride of {stride} leaves too few of the {len(times)} frames of '{task.input}'.")
     if len(indices) < _FEWEST_KEYFRAMES:
         raise InputError(f"The picture in '{task.input}' hardly moves; film while walking through the scene.")
     for warning in source.warnings:

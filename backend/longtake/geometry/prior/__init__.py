@@ -1,0 +1,1 @@
+"""From LoGeR's windows to geometry: filtered, checked against the pictures, adjusted and fused."""
