@@ -21,11 +21,11 @@ def backend_python() -> str:
 
 
 class Run:
-    """One `longtake reconstruct` process. Nothing here blocks unless it is asked to wait."""
+    """One `longtake` process. Nothing here blocks unless it is asked to wait."""
 
     latest: ClassVar["Run | None"] = None  # the one that the panel shows
 
-    def __init__(self, inputs: Sequence[Path], output: Path, settings: Settings) -> None:
+    def __init__(self, command: str, *arguments: str) -> None:
         self.progress = events.Progress("", "Starting", 0.0)
         self.notices: list[str] = []
         self.error = ""
@@ -36,11 +36,14 @@ class Run:
         self._python = backend_python()
         if not self._python:
             raise LongtakeError("Longtake has no backend yet: choose its Python in the panel, or set LONGTAKE_PYTHON.")
-        arguments = ["reconstruct", "--json", *settings.flags(), f"--output={output}", "--", *map(str, inputs)]
         try:
-            self._process = EventProcess(self._python, "longtake", *arguments)
+            self._process = EventProcess(self._python, "longtake", command, "--json", *arguments)
         except OSError as error:
             raise LongtakeError(f"The backend Python '{self._python}' cannot be started: {error.strerror}.") from None
+
+    @classmethod
+    def reconstruct(cls, inputs: Sequence[Path], output: Path, settings: Settings) -> "Run":
+        return cls("reconstruct", *settings.flags(), f"--output={output}", "--", *map(str, inputs))
 
     @property
     def is_running(self) -> bool:

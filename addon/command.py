@@ -22,7 +22,7 @@ def main(argv: list[str]) -> int:
         return int(leaving.code or DONE)
     emit = console.listener(options.json)
     try:
-        run = Run(options.inputs, options.output, Settings.read_from(options))
+        run = Run.reconstruct(options.inputs, options.output, Settings.read_from(options))
         for event in run.wait():
             if isinstance(event, events.JobFinished) and (Path(event.job) / CAMERAS).exists():
                 _save_scene(Path(event.job).absolute(), Path(event.input).resolve().stem, emit)

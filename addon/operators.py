@@ -1,5 +1,6 @@
 """Longtake's operators. They import NumPy's users only when they run, so that enabling the add-on is quick."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -10,6 +11,7 @@ from longtake.job.console import Console
 from longtake.job.errors import InputError, LongtakeError
 from longtake.job.folder import CAMERAS, Job
 from longtake.job.settings import Settings
+from longtake.loger.checkpoint import TERMS
 
 from .backend import Run
 from .properties import HasRequest
@@ -36,20 +38,16 @@ def _open_result(operator: bpy.types.Operator, context: bpy.types.Context, folde
     return {"FINISHED"}
 
 
-class Reconstruct(HasRequest, bpy.types.Operator):
-    """Solve the camera, train Gaussian splats and open the result in a new scene"""
-
-    bl_idname = "longtake.reconstruct"
-    bl_label = "Reconstruct from video"
-    bl_options = {"UNDO"}  # without REGISTER: adjusting the last operation would run it all again
+class BackendOperator(bpy.types.Operator):
+    """Runs one command of the backend, which `_start` gives and `_succeeded` takes up."""
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        cls.poll_message_set("A reconstruction is already running")
+        cls.poll_message_set("Longtake is already running")
         return not (Run.latest and Run.latest.is_running)
 
     def execute(self, context: bpy.types.Context) -> Status:
-        """From a script: block until the scene is there."""
+        """From a script: block until it is done."""
         try:
             run, console = self._start(), Console()
         except LongtakeError as error:
@@ -84,22 +82,51 @@ class Reconstruct(HasRequest, bpy.types.Operator):
         self._run.cancel()
         Run.latest = None
 
+    def _finish(self, context: bpy.types.Context, run: Run) -> Status:
+        if run.error:
+            return _fail(self, run.error)
+        return {"CANCELLED"} if run.cancelled else self._succeeded(context, run)
+
+    def _succeeded(self, context: bpy.types.Context, run: Run) -> Status:
+        return {"FINISHED"}
+
+
+class Reconstruct(HasRequest, BackendOperator):
+    """Solve the camera, train Gaussian splats and open the result in a new scene"""
+
+    bl_idname = "longtake.reconstruct"
+    bl_label = "Reconstruct from video"
+    bl_options = {"UNDO"}  # without REGISTER: adjusting the last operation would run it all again
+
     def _start(self) -> Run:
         if not self.filepath:
             raise InputError("Choose a video first.")
         video = _absolute(self.filepath)
         output = _absolute(self.output) if self.output else video.parent / f"{video.stem}_longtake"
-        return Run([video], output, Settings.read_from(self))
+        checkpoint = self.checkpoint and str(_absolute(self.checkpoint))
+        return Run.reconstruct([video], output, replace(Settings.read_from(self), checkpoint=checkpoint))
 
-    def _finish(self, context: bpy.types.Context, run: Run) -> Status:
-        if run.error:
-            return _fail(self, run.error)
-        if run.cancelled or not run.job:
-            return {"CANCELLED"}
+    def _succeeded(self, context: bpy.types.Context, run: Run) -> Status:
+        assert run.job
         if not (run.job / CAMERAS).exists():
             self.report({"INFO"}, f"Stopped after {self.until}; there is nothing to show before refine")
             return {"FINISHED"}
         return _open_result(self, context, run.job)
+
+
+class Download(BackendOperator):
+    bl_idname = "longtake.download"
+    bl_label = "Download LoGeR"
+    bl_description = TERMS.removesuffix(".")
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        if not bpy.app.online_access:
+            cls.poll_message_set("Allow online access in Preferences > System > Network")
+        return bpy.app.online_access and super().poll(context)
+
+    def _start(self) -> Run:
+        return Run("download", "--yes")
 
 
 def _redraw_sidebars(context: bpy.types.Context) -> None:
@@ -110,7 +137,7 @@ def _redraw_sidebars(context: bpy.types.Context) -> None:
 
 
 class Cancel(bpy.types.Operator):
-    """Stop the reconstruction. Finished stages are kept, and starting again resumes after them"""
+    """Stop. What is finished is kept, and starting again resumes after it"""
 
     bl_idname = "longtake.cancel"
     bl_label = "Cancel"
@@ -161,4 +188,4 @@ class ExportSplats(bpy.types.Operator, ExportHelper):
         return {"FINISHED"}
 
 
-CLASSES = [Reconstruct, Cancel, ImportResult, ExportSplats]
+CLASSES = [Reconstruct, Download, Cancel, ImportResult, ExportSplats]

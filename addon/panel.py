@@ -6,11 +6,14 @@ import bpy
 from bpy.types import Context, UILayout
 
 from longtake.job.folder import REPORT_PAGE
+from longtake.job.settings import options
+from longtake.loger.checkpoint import TERMS
 
 from .backend import Run, backend_python
 from .properties import REQUEST, preferences
 
-_BASIC = ("filepath", "preset")
+_BASIC = ("filepath", "preset", "geometry")
+_LOGER = [name for name, (_, spec) in options().items() if spec.is_loger]
 _CHARACTER_WIDTH = 6.6  # pixels at a UI scale of 1, on average and a little over
 
 
@@ -33,12 +36,11 @@ class Sidebar(bpy.types.Panel):
         form.enabled = not is_running
         for name in _BASIC:
             form.prop(request, name)
-        header, advanced = layout.panel("LONGTAKE_advanced", default_closed=True)
-        header.label(text="Advanced")
-        if advanced:
+        others = [name for name in REQUEST if name not in (*_BASIC, *_LOGER)]
+        if advanced := _section(layout, "Advanced", request, others):
             advanced.enabled = not is_running
-            for name in (name for name in REQUEST if name not in _BASIC):
-                advanced.prop(request, name)
+            if request.geometry != "sfm" and (loger := _section(advanced, "LoGeR", request, _LOGER)):
+                _download(loger, context)
 
         if run and is_running:
             _progress(layout, run)
@@ -50,6 +52,21 @@ class Sidebar(bpy.types.Panel):
         files = layout.column(align=True)
         files.operator("longtake.import_result", icon="FILE_FOLDER")
         files.operator("longtake.export_splats", icon="EXPORT")
+
+
+def _section(layout: UILayout, title: str, request: bpy.types.PropertyGroup, names: list[str]) -> UILayout | None:
+    """Its body, if it is open."""
+    header, body = layout.panel(f"LONGTAKE_{title}", default_closed=True)
+    header.label(text=title)
+    for name in names if body else ():
+        body.prop(request, name)
+    return body
+
+
+def _download(layout: UILayout, context: Context) -> None:
+    box = layout.box()
+    _paragraph(box, context, TERMS, "INFO")
+    box.operator("longtake.download", icon="IMPORT")
 
 
 def _button(layout: UILayout, request: bpy.types.PropertyGroup) -> None:

@@ -13,12 +13,17 @@ ROOT_PACKAGE = __package__.rpartition(".")[0]
 def _setting(default: Any, spec: Option) -> Any:
     common = {"name": spec.label, "description": spec.help, "default": default, "options": {"SKIP_SAVE"}}
     if spec.choices:
-        items = [(value, _CHOICE_LABELS.get(value, value.title()), text) for value, text in spec.choices.items()]
+        items = [
+            (value, _CHOICE_LABELS.get(value, value.replace("_", " ").title()), text)
+            for value, text in spec.choices.items()
+        ]
         return EnumProperty(items=items, **common)
+    if isinstance(default, str):
+        return StringProperty(subtype="FILE_PATH", **common)
     return (IntProperty if isinstance(default, int) else FloatProperty)(min=0, **common)
 
 
-_CHOICE_LABELS = {"cpu": "CPU", "cuda": "GPU", "loger": "LoGeR", "sfm": "SfM", "srgb": "sRGB"}
+_CHOICE_LABELS = {"cpu": "CPU", "cuda": "GPU", "loger": "LoGeR", "sfm": "SfM", "srgb": "sRGB", "se3": "SE(3)"}
 
 # What a reconstruction is asked for, the same in the panel and as the operator's arguments.
 REQUEST = {

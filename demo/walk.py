@@ -75,8 +75,8 @@ def write_video(path: Path, images: Iterable[np.ndarray], rate: int = 30) -> Pat
     first = next(images)
     with av.open(f"file:{path}", "w") as container:
         stream = container.add_stream("libx264", rate, options={"crf": "18"})
-        stream.height, stream.width = first.shape[:2]
         codec = stream.codec_context
+        codec.height, codec.width = first.shape[:2]
         codec.colorspace = codec.color_primaries = codec.color_trc = 1
         for image in chain([first], images):
             frame = av.VideoFrame.from_ndarray(image, format="rgb24")

@@ -17,7 +17,7 @@ def _growth(growth):
 def _settings():
     for name, (default, spec) in options().items():
         choices = "".join(f"<br>`{value}`: {text}" for value, text in spec.choices.items())
-        yield f"| `{flag(name)}` | {spec.label} | `{default}` | {spec.help}{choices} |\n"
+        yield f"| `{flag(name)}` | {spec.label} | {f'`{default}`' * (default != '')} | {spec.help}{choices} |\n"
 
 
 def _presets():

@@ -12,6 +12,15 @@ hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=25
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_downloads(tmp_path_factory):
+    """A checkpoint that the developer has downloaded must not change what `auto` does."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
+        patch.delenv("HF_HUB_CACHE", raising=False)
+        yield
+
+
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     import torch

@@ -67,7 +67,15 @@ def test_pictures_with_nothing_in_common_find_no_path(longtake, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flag", "cause"), [("--holdout=1", "--holdout must be at least 2"), ("--geometry=loger", "LoGeR")]
+    ("flag", "cause"),
+    [
+        ("--holdout=1", "--holdout must be at least 2"),
+        ("--geometry=loger", "LoGeR has no checkpoint"),
+        ("--checkpoint=gone.pt", "'gone.pt' is not a file"),
+        ("--overlap=0", "no shared frames"),
+        ("--window=12", "overlap (12) must be below the window (12)"),
+        ("--stride=40", "stride of 40 leaves too few"),
+    ],
 )
 def test_bad_settings_are_named(longtake, video, tmp_path, flag, cause):
     assert cause in only_failure(longtake("reconstruct", video, "-o", tmp_path / "job", flag))

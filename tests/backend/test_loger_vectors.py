@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 
+from demo.weights import synthetic_state, write_checkpoint
 from longtake.job.recipe import LogerRecipe
 from longtake.loger import predict
 from longtake.loger.blocks import rotary_table, rotated
@@ -21,7 +22,6 @@ from longtake.loger.network import FULL, SMALL, Memory
 from longtake.loger.precision import Precision
 from longtake.loger.stream import predict_windows
 from longtake.loger.windows import Prediction, at_model_size, model_size
-from synthetic_weights import synthetic_state, write_checkpoint
 
 if not os.environ.get("LOGER_VECTORS"):
     pytest.skip("LOGER_VECTORS is not set", allow_module_level=True)

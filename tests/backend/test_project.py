@@ -14,16 +14,19 @@ ROOT = Path(__file__).parents[2]
 
 
 def modules_in(*folders):
-    paths = (path for folder in folders for path in (ROOT / "backend" / "longtake" / folder).glob("[!_]*.py"))
-    return [f"longtake.{path.parent.name}.{path.stem}" for path in paths]
+    paths = (path for folder in folders for path in (ROOT / "backend" / "longtake" / folder).rglob("[!_]*.py"))
+    return [".".join(path.relative_to(ROOT / "backend").with_suffix("").parts) for path in paths]
 
 
 @pytest.mark.parametrize(
     ("modules", "forbidden"),
     [
-        (modules_in("job", "formats"), {"av", "cv2", "filelock", "numba", "pycolmap", "scipy", "torch"}),
+        (
+            [*modules_in("job", "formats"), "longtake.loger.checkpoint"],
+            {"av", "cv2", "filelock", "huggingface_hub", "numba", "pycolmap", "scipy", "torch"},
+        ),
         (modules_in("video", "geometry"), {"torch"}),
-        (modules_in("splats"), {"av", "pycolmap"}),
+        (modules_in("splats", "loger"), {"av", "pycolmap"}),
         (["longtake.cli"], {"numpy"}),
     ],
     ids=["light modules", "geometry", "training", "command line"],

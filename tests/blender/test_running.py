@@ -80,7 +80,7 @@ def test_the_panel_follows_a_run_to_its_cancellation(addon, monkeypatch, landsca
     from longtake.job.settings import Settings
 
     assert "longtake.reconstruct" in drawn(addon)
-    run = addon.backend.Run([landscape], tmp_path, Settings(preset="draft"))
+    run = addon.backend.Run.reconstruct([landscape], tmp_path, Settings(preset="draft"))
     monkeypatch.setattr(addon.backend.Run, "latest", run)
     while run.is_running and run.progress.stage != "geometry":
         list(run.poll(wait=1))
@@ -95,6 +95,26 @@ def test_the_panel_follows_a_run_to_its_cancellation(addon, monkeypatch, landsca
     assert "Cancelled" in drawn(addon)
     assert bpy.ops.longtake.reconstruct.poll()
     assert not (tmp_path / "train").exists()
+
+
+def test_the_panel_has_loger_s_controls_and_states_the_terms_beside_the_download(addon):
+    panel = drawn(addon)
+    for name in ("geometry", "window", "overlap", "reset", "stride", "base_rate", "scale_mode", "checkpoint"):
+        assert f"'{name}')" in panel
+    assert panel.index("5.0 GB") < panel.index("non-commercial") < panel.index("longtake.download")
+    assert not bpy.app.online_access
+    assert not bpy.ops.longtake.download.poll()
+
+
+def test_a_checkpoint_beside_the_blend_is_found_and_its_faults_are_named(landscape, tmp_path):
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    (tmp_path / "weights.pt").write_bytes(b"not weights")
+    with pytest.raises(RuntimeError, match="not a PyTorch checkpoint"):
+        bpy.ops.longtake.reconstruct(
+            filepath=str(landscape), output="//job", geometry="loger", checkpoint="//weights.pt"
+        )
+    with pytest.raises(RuntimeError, match="no shared frames"):
+        bpy.ops.longtake.reconstruct(filepath=str(landscape), overlap=0)
 
 
 def test_the_add_on_can_be_switched_off_and_on(addon):

@@ -17,7 +17,7 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
             default=default,
             choices=spec.choices or None,
             metavar=None if spec.choices else spec.metavar,
-            help=f"{spec.help} (default: {default})",
+            help=f"{spec.help} (default: {default})" if default != "" else spec.help,
         )
 
 

@@ -30,7 +30,7 @@ class Console:
             case events.Failed(message):
                 self._line(f"Error: {message}")
             case events.Cancelled():
-                self._line("Cancelled. The same command resumes after the last finished stage.")
+                self._line("Cancelled. The same command resumes.")
 
     def _progress(self, progress: events.Progress) -> None:
         line = f"[{'#' * round(progress.fraction * _BAR):<{_BAR}}] {progress.fraction:4.0%}  {progress.describe()}"

@@ -15,7 +15,7 @@ FastWeights = tuple[Tensor, Tensor, Tensor]  # gate [2, d, 4d], down [2, 4d, d] 
 
 _HEADS = 2
 _EPSILON = 1e-5
-_CHUNK = 16_384  # rows at a time; their hidden activations would otherwise be the largest thing in memory
+CHUNK = 16_384  # rows at a time; their hidden activations would otherwise be the largest thing in memory
 
 
 class FastWeightLayer(nn.Module):
@@ -89,7 +89,7 @@ def newton_schulz(matrices: Tensor) -> Tensor:
 
 
 def _chunks(rows: Tensor) -> tuple[Tensor, ...]:
-    return rows.tensor_split(-(-len(rows) // _CHUNK))
+    return rows.tensor_split(-(-len(rows) // CHUNK))
 
 
 def _unit(vectors: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import pickle
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -48,12 +49,12 @@ def checkpoint_shapes(shape: Shape, pre_norm: bool) -> dict[str, torch.Size]:
     return shapes | {stem + _UNUSED: shapes[f"{stem}to_qkv.weight"] for stem in stems}
 
 
-def compile_layers(network: Network) -> None:
+def compile_layers(network: Network, **options: Any) -> None:
     """Fuse the work between products. Layers of one kind share their code, whatever the number of frames."""
     fused = {Block: ("before", "after"), FastWeightLayer: ("read", "gradients")}
     for layer in network.modules():
         for name in fused.get(type(layer), ()):
-            setattr(layer, name, torch.compile(getattr(layer, name), dynamic=True))
+            setattr(layer, name, torch.compile(getattr(layer, name), dynamic=True, **options))
 
 
 def _tensors_in(path: Path) -> dict[str, Tensor]:

@@ -32,7 +32,7 @@ def predict_windows(
 ) -> Iterator[Prediction]:
     """The raw windows from number `first` on, for `count` frames. At each, `memory` is ready for the next."""
     windows = spans(count, recipe)
-    height, width, _ = picture(0).shape
+    height, width, _ = picture(windows[first].start).shape
     grid = height // PATCH, width // PATCH
     positions, rotary = network.encoder.positions(grid), network.rotary(grid)
     shared = positions.new_empty(0, *positions.shape)  # the encoded frames that the last window leaves to this one

@@ -55,7 +55,7 @@ class Video:
                 raise InputError(f"'{path}' has no video track.")
             if self._container.format.name == "tty":  # FFmpeg offers to animate text files
                 raise InputError(f"'{path}' is a text file, not a video.")
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             decoded = self._container.decode(stream)
             opening = [next(decoded), *islice(decoded, 1)]
         except (av.FFmpegError, StopIteration):

@@ -65,10 +65,10 @@ def fit_lens(local_points: np.ndarray, probability: np.ndarray, source: Size) ->
         return 0.0, 0.0
     slopes, offsets, trust = points[usable, :2] / points[usable, 2:], offsets[usable], trust[usable]
     terms = np.stack([slopes, slopes * (slopes**2).sum(1, keepdims=True)], axis=2)  # [N, 2, 2] for f and f k
-    weights = trust
+    solution = np.array([np.median(np.hypot(*offsets.T) / (np.hypot(*slopes.T) + 1e-9)), 0])
     for _ in range(4):
+        misses = np.linalg.norm(terms @ solution - offsets, axis=1)
+        weights = trust * np.maximum(1 - (misses / (3 * np.median(misses) + 1e-9)) ** 2, 0) ** 2  # Tukey's
         weighted = (terms * weights[:, None, None]).reshape(-1, 2).T
         solution = np.linalg.lstsq(weighted @ terms.reshape(-1, 2), weighted @ offsets.ravel(), rcond=None)[0]
-        misses = np.linalg.norm(terms @ solution - offsets, axis=1)
-        weights = trust / (1 + (misses / (2 * np.median(misses) + 1e-9)) ** 2)
     return solution[0], solution[1] / (solution[0] or 1)
