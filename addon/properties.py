@@ -8,6 +8,7 @@ from bpy.props import EnumProperty, FloatProperty, IntProperty, StringProperty
 from longtake.job.settings import Option, options
 
 ROOT_PACKAGE = __package__.rpartition(".")[0]
+_PATH_OPTIONS = {"SKIP_SAVE", "PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else {"SKIP_SAVE"}
 
 
 def _setting(default: Any, spec: Option) -> Any:
@@ -19,7 +20,7 @@ def _setting(default: Any, spec: Option) -> Any:
         ]
         return EnumProperty(items=items, **common)
     if isinstance(default, str):
-        return StringProperty(subtype="FILE_PATH", **common)
+        return StringProperty(subtype="FILE_PATH", **common | {"options": _PATH_OPTIONS})
     return (IntProperty if isinstance(default, int) else FloatProperty)(min=0, **common)
 
 
@@ -31,13 +32,13 @@ REQUEST = {
         name="Video",
         description="A video, a folder of images or a COLMAP data set",
         subtype="FILE_PATH",
-        options={"SKIP_SAVE"},
+        options=_PATH_OPTIONS,
     ),
     "output": StringProperty(
         name="Job Folder",
         description="Where the work is kept; if empty, a folder beside the video",
         subtype="DIR_PATH",
-        options={"SKIP_SAVE"},
+        options=_PATH_OPTIONS,
     ),
     **{name: _setting(*described) for name, described in options().items()},
 }

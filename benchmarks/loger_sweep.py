@@ -32,9 +32,10 @@ def measure(name, settings, **loger):
     recipe = recipe_for(settings)
     recipe = replace(recipe, geometry=replace(recipe.geometry, loger=replace(recipe.geometry.loger, **loger)))
     report = reconstruct(arguments.clip, arguments.work, settings, recipe=recipe).report()
+    drift = f"{report['prior_drift']:.1%}" if "prior_drift" in report else "one window"
     jitter = f"{report['prior_jitter']:.2f}°" if report["engine"] == "loger" else "rejected"
     window = "{loger_window} / {loger_overlap}".format(**report)
-    row(name, report["keyframes"], window, f"{report['prior_drift']:.1%}", jitter, f"{report['prior_confidence']:.3f}")
+    row(name, report["keyframes"], window, drift, jitter, f"{report['prior_confidence']:.3f}")
 
 
 row("Change", "Keyframes", "Window / overlap", "Drift", "Jitter", "Confidence")

@@ -14,6 +14,10 @@ _VALUES_PER_CHANNEL = 37  # alive at once for each of a token's channels, at the
 _SLACK = 1.15  # for the allocator's gaps
 
 
+class TooLittleMemory(InputError):
+    pass
+
+
 def bytes_needed(network: Network, recipe: LogerRecipe, frames: int) -> float:
     weights = sum(each.nbytes for each in network.parameters())
     fast_weights = sum(each.nbytes for name, each in network.named_parameters() if name.endswith(("w0", "w1", "w2")))
@@ -33,7 +37,7 @@ def fitted_to(allowed: float, network: Network, recipe: LogerRecipe, frames: int
         shorter = replace(recipe, window=window, overlap=max(recipe.overlap * window // recipe.window, 1))
         if bytes_needed(network, shorter, frames) <= allowed:
             return shorter
-    raise InputError(
+    raise TooLittleMemory(
         f"LoGeR needs {bytes_needed(network, shorter, frames) / GB:.1f} GB of memory even with a window of {window}, "
         f"and may use {allowed / GB:.1f}; raise --memory-budget, or use --geometry sfm."
     )

@@ -13,7 +13,7 @@ from longtake.gpu import GB, NO_GPU, claim_gpu_memory, peak_vram_gb
 from longtake.job.errors import InputError, LongtakeError
 from longtake.job.folder import replacing
 from longtake.job.task import Facts, OnProgress, Task
-from longtake.loger.budget import bytes_needed, fitted_to
+from longtake.loger.budget import TooLittleMemory, bytes_needed, fitted_to
 from longtake.loger.checkpoint import required_checkpoint
 from longtake.loger.loading import load_network, outline
 from longtake.loger.network import Memory, Network
@@ -34,7 +34,7 @@ def run(task: Task) -> Facts:
     if task.device == "cuda" and not has_gpu:
         raise InputError(f"The GPU cannot be used: {NO_GPU}.")
     if is_auto and not has_gpu:
-        return {"engine": "sfm", "engine_reason": "Structure from motion ran, since LoGeR would have had no GPU."}
+        return _left_to_sfm("LoGeR would have had no GPU")
 
     device, checkpoint = torch.device("cuda" if has_gpu else "cpu"), required_checkpoint(asked.checkpoint)
     store = WindowStore.open(task.job)
@@ -43,6 +43,10 @@ def run(task: Task) -> Facts:
     if not (store and store.is_complete):
         try:
             store = _predict(task, store, checkpoint, device)
+        except TooLittleMemory:
+            if is_auto:
+                return _left_to_sfm("LoGeR does not fit in the GPU's memory")
+            raise
         except torch.OutOfMemoryError:
             raise LongtakeError("The GPU ran out of memory in LoGeR; lower --window.") from None
     if store.recipe.window < asked.window:
@@ -57,6 +61,10 @@ def run(task: Task) -> Facts:
         "loger_overlap": store.recipe.overlap,
         "peak_vram_gb": peak_vram_gb(device),
     }
+
+
+def _left_to_sfm(cause: str) -> Facts:
+    return {"engine": "sfm", "engine_reason": f"Structure from motion ran, since {cause}."}
 
 
 def _predict(task: Task, store: WindowStore | None, checkpoint: Path, device: torch.device) -> WindowStore:

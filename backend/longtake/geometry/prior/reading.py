@@ -48,10 +48,9 @@ def read_prior(store: WindowStore, keyframes: Keyframes, mode: str, output: Path
             lenses.append(fit_lens(points, probability, size))
             confidences.append(np.nan_to_num(probability).mean())
     focal, distortion = np.median(lenses, axis=0).tolist()
-    facts = {
-        "prior_drift": float(np.sqrt(np.mean(np.square(drifts or [0])))),
-        "prior_confidence": float(np.mean(confidences)),
-    }
+    facts = {"prior_confidence": float(np.mean(confidences))}
+    if drifts:
+        facts["prior_drift"] = float(np.sqrt(np.mean(np.square(drifts))))
     lens = Lens("SIMPLE_RADIAL", *size, [focal, size[0] / 2, size[1] / 2, distortion])
     return Prior(lens, np.concatenate(poses), output, facts)
 
