@@ -45,15 +45,16 @@ def simulated_windows(
     width, height = model_size(source, recipe.pixels)
     pixels = pixel_centres((height, width), source).reshape(-1, 2)
 
-    def nudged(pose: np.ndarray, degrees: float) -> np.ndarray:
+    def nudged(frame: int, degrees: float) -> np.ndarray:
+        depth = np.median(np.minimum(walk.look(frame, pixels[::101])[1], _SKY_DEPTH))
         nudge, (turn, shift) = np.eye(4), np.radians(degrees) * random.normal(size=(2, 3)) / np.sqrt(3)
-        nudge[:3, :3], nudge[:3, 3] = Rotation.from_rotvec(turn).as_matrix(), _SCENE_DEPTH * shift
-        return pose @ nudge
+        nudge[:3, :3], nudge[:3, 3] = Rotation.from_rotvec(turn).as_matrix(), depth * shift
+        return walk.world_from_camera[frame] @ nudge
 
     def drifted(world: Similarity, frame: int, degrees: float, scale: float) -> Similarity:
         """About that frame's camera."""
-        pose = walk.world_from_camera[[frame]]
-        return Similarity.fit(pose, world.poses(nudged(pose, degrees)), world.scale * np.exp(random.normal(0, scale)))
+        pose, target = walk.world_from_camera[frame], world.poses(nudged(frame, degrees))
+        return Similarity.fit(pose[None], target[None], world.scale * np.exp(random.normal(0, scale)))
 
     def seen(frame: int, world: Similarity) -> tuple[np.ndarray, ...]:
         pose = walk.world_from_camera[frame]
@@ -67,7 +68,7 @@ def simulated_windows(
         depth *= world.scale * np.exp(flaws.depth * (random.normal() + warp + random.normal(0, 0.2, depth.shape)))
         rays = rays @ pose[:3, :3] * (1 + flaws.focal_bias, 1 + flaws.focal_bias, 1)
         jitter = flaws.jitter * (8 if random.random() < flaws.blunders else 1)
-        return world.poses(nudged(pose, jitter)), (rays * depth[..., None]).astype(np.float32), conf.astype(np.float32)
+        return world.poses(nudged(frame, jitter)), (rays * depth[..., None]).astype(np.float32), conf.astype(np.float32)
 
     world = Similarity(0.4, Rotation.from_rotvec([0.3, -1.1, 0.7]).as_matrix(), np.array([0.5, -0.2, 0.1]))
     for span in spans(len(frames), recipe):

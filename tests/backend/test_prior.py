@@ -33,8 +33,8 @@ def pictures():
 
 @pytest.fixture
 def solve(pictures, tmp_path):
-    def run(flaws, blank=(), spoil=None, **settings):
-        """`spoil` changes the middle window in place."""
+    def run(flaws, blank=(), spoil=None, spoiled=1, **settings):
+        """`spoil` changes the window numbered `spoiled` in place."""
         grey = np.full_like(pictures[0], 128)
         video = write_video(tmp_path / "walk.mp4", (grey if i in blank else each for i, each in enumerate(pictures)))
         (tmp_path / "unread.pt").touch()
@@ -43,8 +43,8 @@ def solve(pictures, tmp_path):
         job = reconstruct(video, tmp_path / "job", replace(chosen, until="frames"))
         store = plant_prior(job, WALK, recipe_for(chosen).geometry.loger, flaws)
         if spoil:
-            spoil(window := list(store.windows())[1])
-            store.write(1, window)
+            spoil(window := list(store.windows())[spoiled])
+            store.write(spoiled, window)
         return reconstruct(video, job.root, chosen)
 
     return run
@@ -129,6 +129,14 @@ def test_one_wrong_window_hands_the_job_to_sfm(solve, spoil, cause):
     assert job.report()["engine"] == "sfm"
     assert cause in job.report()["warnings"][0]
     assert path_error(job) < 0.02
+
+
+def test_right_cameras_with_wrong_depth_are_rejected(solve):
+    def flatten(window):
+        window.local_points[:] /= 5
+
+    job = solve(FLAWLESS, spoil=flatten, stride=2, window=24, spoiled=0)
+    assert "contradict its" in job.report()["engine_reason"]
 
 
 @pytest.mark.parametrize("degrees", [10, 170])

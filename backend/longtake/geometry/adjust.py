@@ -22,7 +22,7 @@ def bundle_adjust(geometry: Geometry, pixel: float, *, rough: bool = False) -> G
     options.ceres.solver_options.max_num_iterations = 30
     options.ceres.solver_options.function_tolerance = 1e-4 if rough else 1e-5
     # Only damping holds the world in place. Pinning two cameras, one of them misplaced, would bend it.
-    options.ceres.solver_options.max_trust_region_radius = 1e7
+    options.ceres.solver_options.max_trust_region_radius = 1e9
     config, observations = pycolmap.BundleAdjustmentConfig(), pycolmap.ObservationManager(model)
     for image_id in model.reg_image_ids():
         config.add_image(image_id)

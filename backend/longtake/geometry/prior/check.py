@@ -16,6 +16,7 @@ _FEWEST_INLIERS = 30  # for a pair of pictures to testify
 _FEWEST_PAIRS = 3  # for a step of the path to be judged
 _LONGEST_PAIR = 8  # keyframes; further apart, honest drift would count against the prior
 _ALLOWANCE = 0.02  # long sides added to the motion, so that a small miss never counts
+_DEPTH_FACTORS = (1, 0.5, 2, 5)  # a step may pass with any: far scenery can be well off in depth on a good path
 _OUTRIGHT = 0.5  # the miss, as a share of the motion, from which the prior is wrong rather than rough
 
 
@@ -40,9 +41,8 @@ def judge(prior: Prior, keyframes: Keyframes, matches: Matches) -> Verdict:
         return Verdict("its cameras are not finite")
     if not _FOCAL_LENGTHS[0] < focal / side < _FOCAL_LENGTHS[1]:
         return Verdict("its rays fit no lens")
-    camera, camera_from_world = camera_of(prior.lens), np.linalg.inv(prior.world_from_camera)
     shares: list[list[float]] = [[] for _ in keyframes.indices[1:]]
-    neighbours = []
+    strict, neighbours = [], []
     for (first, second), verified in matches.graph.items():
         if second - first > _LONGEST_PAIR or len(verified.inlier_matches) < _FEWEST_INLIERS:
             continue
@@ -50,14 +50,24 @@ def judge(prior: Prior, keyframes: Keyframes, matches: Matches) -> Verdict:
             matches.features[view].pixels[rows]
             for view, rows in zip((first, second), verified.inlier_matches.T, strict=True)
         )
-        carried = transform(camera_from_world[second], features_in_world(prior, keyframes, first, here))
-        miss = np.median(np.nan_to_num(np.linalg.norm(camera.img_from_cam(carried) - there, axis=1), nan=10 * side))
-        motion = np.median(np.linalg.norm(here - there, axis=1))
+        misses = np.nan_to_num(np.linalg.norm(_carried(prior, keyframes, first, second, here) - there, axis=2), nan=1e9)
+        motion = np.median(np.linalg.norm(here - there, axis=1)) + _ALLOWANCE * side
+        strict.append(np.median(misses[0]) / motion)
+        neighbours += [np.median(misses[0])] * (second == first + 1)
         for step in range(first, second):
-            shares[step].append(miss / (motion + _ALLOWANCE * side))
-        neighbours += [miss] * (second == first + 1)
+            shares[step].append(np.median(misses.min(0)) / motion)
 
     judged = {step: np.median(each) for step, each in enumerate(shares) if len(each) >= min(_FEWEST_PAIRS, len(shares))}
-    wrong = {keyframes.indices[step] for step, share in judged.items() if share > _OUTRIGHT}
-    objection = f"the pictures contradict its motion ({keyframes.time_spans(wrong)})" if wrong else None
-    return Verdict(objection, len(judged) / len(shares), float(np.degrees(np.median(neighbours or [0]) / focal)))
+    if wrong := {keyframes.indices[step] for step, share in judged.items() if share > _OUTRIGHT}:
+        return Verdict(f"the pictures contradict its motion ({keyframes.time_spans(wrong)})")
+    if np.median(strict or [0]) > _OUTRIGHT:
+        return Verdict("the pictures contradict its depth")
+    return Verdict(None, len(judged) / len(shares), float(np.degrees(np.median(neighbours or [0]) / focal)))
+
+
+def _carried(prior: Prior, keyframes: Keyframes, first: int, second: int, pixels: np.ndarray) -> np.ndarray:
+    """[factors, N, 2] where the second view sees the first's pixels, at each multiple of their depth."""
+    centre = prior.world_from_camera[first, :3, 3]
+    points = centre + np.multiply.outer(_DEPTH_FACTORS, features_in_world(prior, keyframes, first, pixels) - centre)
+    seen = transform(np.linalg.inv(prior.world_from_camera[second]), points.reshape(-1, 3))
+    return camera_of(prior.lens).img_from_cam(seen).reshape(len(_DEPTH_FACTORS), -1, 2)
