@@ -13,14 +13,21 @@ from demo.prior import FLAWLESS, Flaws, plant_prior, simulated_windows
 from demo.truth import pose_errors
 from demo.walk import Walk
 from longtake.formats.cameras import CameraTrack
+from longtake.job.folder import Job
 from longtake.job.recipe import PRESETS, LogerRecipe, recipe_for
 from longtake.job.settings import Settings, options
 from longtake.loger.merge import merged
+from longtake.loger.store import WindowStore
 from longtake.pipeline import reconstruct
 
 WALK = Walk(480, 270, frames=96, degrees=200)
 ARTICLE = PRESETS["article"].train
 NO_DEPTH = (0.0, 0.0)
+
+
+def merged_errors(windows, walk, recipe, mode):
+    path = np.concatenate([part.camera_poses for part in merged(windows, walk.frames, recipe, mode)])
+    return pose_errors(path, walk.world_from_camera)
 
 
 def merging():
@@ -29,10 +36,7 @@ def merging():
     priors = [list(simulated_windows(walk, list(range(walk.frames)), recipe, Flaws(), seed)) for seed in range(10)]
     row("Scale mode", "Rotation error", "Position error")
     for mode in options()["scale_mode"][1].choices:
-        paths = (
-            np.concatenate([part.camera_poses for part in merged(each, walk.frames, recipe, mode)]) for each in priors
-        )
-        degrees, metres = np.mean([pose_errors(path, walk.world_from_camera) for path in paths], axis=0)
+        degrees, metres = np.mean([merged_errors(each, walk, recipe, mode) for each in priors], axis=0)
         row(f"`{mode}`", f"{degrees:.2f}°", f"{1000 * metres:.0f} mm")
 
 
@@ -51,6 +55,10 @@ class Experiment:
         job = reconstruct(self.video, self.job, replace(self.settings, until="frames"))
         plant_prior(job, WALK, recipe_for(self.settings).geometry.loger, flaws, arguments.seed)
 
+    def prior_error(self):
+        store = WindowStore.open(Job(self.job))
+        return f"{1000 * merged_errors(store.windows(), WALK, store.recipe, self.settings.scale_mode)[1]:.1f} mm"
+
     def run(self, adjust=True, **train):
         """Held-out PSNR and SSIM, and the position error of the delivered path in millimetres."""
         recipe = recipe_for(self.settings)
@@ -66,6 +74,7 @@ def ablation():
     """The article's two losses at its weights."""
     row("True poses and depth, default losses", Experiment("true", FLAWLESS).run(adjust=False))
     flawed = Experiment("flawed", Flaws())
+    row("The prior, merged", flawed.prior_error())
     losses = {
         name: {
             "depth_weights": ARTICLE.depth_weights if depth else NO_DEPTH,
