@@ -18,7 +18,7 @@ from longtake.loger.blocks import rotary_table, rotated
 from longtake.loger.fast_weights import newton_schulz
 from longtake.loger.loading import checkpoint_shapes, load_network
 from longtake.loger.merge import merged
-from longtake.loger.network import FULL, SMALL, Memory
+from longtake.loger.network import FULL, SMALL, SPECIAL_TOKENS, Memory
 from longtake.loger.precision import Precision
 from longtake.loger.stream import predict_windows
 from longtake.loger.windows import Prediction, at_model_size, model_size
@@ -127,13 +127,43 @@ def test_merging(mode):
     assert error(points[np.isfinite(points)], expected[np.isfinite(expected)]) < 1e-5
 
 
-def test_the_memory_that_a_window_leaves(network):
-    vectors, memory = MODELS["small", "LoGeR"], Memory()
-    next(predict_windows(network, vectors["images"].__getitem__, 15, LogerRecipe(window=5, overlap=2), memory))
-    for number, weights in enumerate(memory.fast_weights[0]):
-        assert error(weights, vectors[f"tap/w0/ttt0_w{number}"]) < 1e-4
-    for name, cached in zip("kv", memory.caches[0], strict=True):
-        assert error(cached[0].transpose(0, 1), vectors[f"tap/w0/swa0_{name}"]) < 1e-4
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_activations(checkpoint, variant):
+    """The first name that differs shows where a fault is."""
+    vectors, memory, seen = MODELS["small", variant], Memory(), {}
+    network = load_network(checkpoint(("small", variant)), torch.device("cpu"), Precision())
+
+    def tap(layer, method, output=None, input=None):
+        original = getattr(layer, method)
+
+        def recorded(tokens, *others):
+            seen[input], seen[output] = tokens, original(tokens, *others)
+            return seen[output]
+
+        setattr(layer, method, recorded)
+
+    tap(network.encoder.blocks, "forward", input="encoder_in")
+    tap(network.encoder, "forward", "encoder_out")
+    tap(network.decoder[0], "before", input="decoder_in")
+    stacks = {
+        "block": (network.decoder, "after"),
+        "ttt": (network.ttt_layers, "forward"),
+        "swa": (network.swa_layers, "after"),
+    }
+    for name, (layers, method) in stacks.items():
+        for index, layer in enumerate(layers):
+            tap(layer, method, f"{name}{index}")
+    for name in ("point_decoder", "conf_decoder", "camera_decoder"):
+        tap(getattr(network, name), "forward", name)
+    tap(network.camera_head.fc_rot, "forward", "fc_rot")
+
+    windows = predict_windows(network, vectors["images"].__getitem__, 15, LogerRecipe(window=5, overlap=2), memory)
+    for prefix, _ in zip(("tap/w0/", "tap/w1/"), windows, strict=False):
+        seen |= {f"ttt0_w{number}": each for number, each in enumerate(memory.fast_weights[0])}
+        seen |= {f"swa0_{name}": each[0].transpose(0, 1) for name, each in zip("kv", memory.caches[0], strict=True)}
+        for name in (key.removeprefix(prefix) for key in vectors if key.startswith(prefix)):
+            expected = vectors[prefix + name][:, SPECIAL_TOKENS if name.endswith("_decoder") else 0 :]
+            assert error(seen[name].reshape(expected.shape), expected) < 1e-4, prefix + name
 
 
 @pytest.mark.parametrize(("model", "name", "case"), CASES)
