@@ -74,7 +74,7 @@ def test_pictures_with_nothing_in_common_find_no_path(longtake, tmp_path):
         ("--checkpoint=gone.pt", "'gone.pt' is not a file"),
         ("--overlap=0", "no shared frames"),
         ("--window=12", "overlap (12) must be below the window (12)"),
-        ("--stride=40", "stride of 40 leaves too few"),
+        ("--stride=50", "stride of 50 leaves too few"),
     ],
 )
 def test_bad_settings_are_named(longtake, video, tmp_path, flag, cause):

@@ -191,7 +191,7 @@ def test_a_prior_of_nonsense_is_rejected_and_sfm_takes_over(nonsense, walk):
 
     assert outcome.exit_code == 0
     assert len(list(WindowStore.open(Job(job)).windows())) == 2
-    assert (report["engine"], report["keyframes_solved"]) == ("sfm", 12)
+    assert (report["engine"], report["keyframes_solved"]) == ("sfm", 13)
     assert "rejected" in report["engine_reason"]
     assert report["engine_reason"] in report["warnings"]
     assert {event["stage"] for event in outcome.of("progress")} == {"frames", "geometry", "refine"}

@@ -45,6 +45,15 @@ def select_keyframes(frames: Iterable[Frame], size: Size, spacing: float) -> Ite
         yield current.frame
 
 
+def every_nth(frames: Iterable[Frame], stride: int) -> Iterator[Frame]:
+    """And the last, so that the camera's path spans the clip."""
+    for frame in frames:
+        if frame.index % stride == 0:
+            yield frame
+    if frame.index % stride:
+        yield frame
+
+
 def _motion(start: _Candidate, end: _Candidate) -> float:
     """A high quantile, since in a forward walk the middle of the picture hardly moves."""
     return float(np.quantile(np.linalg.norm(end.drift - start.drift, axis=1), 0.75))

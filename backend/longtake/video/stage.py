@@ -1,14 +1,13 @@
 """The frames stage: decode the input once and keep its keyframes."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from longtake.job.errors import InputError
 from longtake.job.task import Facts, Task, counted
 from longtake.video.images import fitted, write_image
 from longtake.video.inputs import Input
 from longtake.video.keyframes import Keyframes, image_path
-from longtake.video.selection import select_keyframes
+from longtake.video.selection import every_nth, select_keyframes
 from longtake.video.sources import Frame, open_source
 
 _FEWEST_KEYFRAMES = 3
@@ -25,10 +24,9 @@ def run(task: Task) -> Facts:
             times.append(frame.time)
             yield frame
 
-    indices, stride = [], recipe.stride or (1 if footage.model else 0)  # a data set's images have been chosen already
-    for frame in (
-        islice(frames(), 0, None, stride) if stride else select_keyframes(frames(), source.size, recipe.spacing)
-    ):
+    stride = recipe.stride or (1 if footage.model else 0)  # a data set's images have been chosen already
+    indices = []
+    for frame in every_nth(frames(), stride) if stride else select_keyframes(frames(), source.size, recipe.spacing):
         write_image(image_path(task.output, frame.index), frame.rgb(size))
         indices.append(frame.index)
 
