@@ -21,8 +21,8 @@ def crop(x, y=0):
 def encode(path, images, milliseconds=None, rotation=0, matrix=1, color_range=1, **container_options):
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream("libx264", 25, options={"crf": "10", "g": "10"})
-        stream.height, stream.width = images[0].shape[:2]
         codec = stream.codec_context
+        codec.height, codec.width = images[0].shape[:2]
         codec.time_base, codec.colorspace, codec.color_range = Fraction(1, 1000), matrix, color_range
         stream.set_display_rotation(rotation)
         for index, image in enumerate(images):
