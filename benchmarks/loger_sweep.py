@@ -23,9 +23,10 @@ SWEEP = {
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("clip", type=Path)
 parser.add_argument("--checkpoint", default="", help="by default, the one that `longtake download` got")
+parser.add_argument("--stride", type=int, default=0, help="of every row that does not vary it")
 parser.add_argument("--work", type=Path, default=Path("out/loger_sweep"))
 arguments = parser.parse_args()
-defaults = Settings("draft", "loger", until="geometry", checkpoint=arguments.checkpoint)
+defaults = Settings("draft", "loger", until="geometry", checkpoint=arguments.checkpoint, stride=arguments.stride)
 
 
 def measure(name, settings, **loger):
@@ -36,11 +37,13 @@ def measure(name, settings, **loger):
     jitter = f"{report['prior_jitter']:.2f}°" if report["engine"] == "loger" else "rejected"
     window = "{loger_window} / {loger_overlap}".format(**report)
     row(name, report["keyframes"], window, drift, jitter, f"{report['prior_confidence']:.3f}")
+    return report
 
 
 row("Change", "Keyframes", "Window / overlap", "Drift", "Jitter", "Confidence")
 try:
-    measure("none", defaults)
+    if measure("none", defaults)["keyframes"] <= defaults.window:
+        sys.exit("The keyframes fit in one window, where most controls do nothing; use a longer clip or --stride 1.")
 except LongtakeError as error:
     sys.exit(str(error))
 changes = [(f"`{flag(name)} {value}`", {name: value}, {}) for name, values in SWEEP.items() for value in values]
