@@ -72,7 +72,9 @@ class Experiment:
 
 def ablation():
     """The article's two losses at its weights."""
-    row("True poses and depth, default losses", Experiment("true", FLAWLESS).run(adjust=False))
+    true = Experiment("true", FLAWLESS)
+    for name, correct in (("held fixed", False), ("with pose correction", True)):
+        row(f"True poses and depth, {name}", true.run(adjust=False, correct_poses=correct))
     flawed = Experiment("flawed", Flaws())
     row("The prior, merged", flawed.prior_error())
     losses = {
