@@ -103,8 +103,8 @@ class Reconstruct(HasRequest, BackendOperator):
             raise InputError("Choose a video first.")
         video = _absolute(self.filepath)
         output = _absolute(self.output) if self.output else video.parent / f"{video.stem}_longtake"
-        checkpoint = self.checkpoint and str(_absolute(self.checkpoint))
-        return Run.reconstruct([video], output, replace(Settings.read_from(self), checkpoint=checkpoint))
+        checkpoint, masks = (path and str(_absolute(path)) for path in (self.checkpoint, self.masks))
+        return Run.reconstruct([video], output, replace(Settings.read_from(self), checkpoint=checkpoint, masks=masks))
 
     def _succeeded(self, context: bpy.types.Context, run: Run) -> Status:
         assert run.job

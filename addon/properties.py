@@ -20,7 +20,8 @@ def _setting(default: Any, spec: Option) -> Any:
         ]
         return EnumProperty(items=items, **common)
     if isinstance(default, str):
-        return StringProperty(subtype="FILE_PATH", **common | {"options": _PATH_OPTIONS})
+        subtype = "DIR_PATH" if spec.metavar == "FOLDER" else "FILE_PATH"
+        return StringProperty(subtype=subtype, **common | {"options": _PATH_OPTIONS})
     return (IntProperty if isinstance(default, int) else FloatProperty)(min=0, **common)
 
 

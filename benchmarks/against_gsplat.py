@@ -94,11 +94,11 @@ class PlainGsplat:
 
 def run_peer(name, job, steps):
     result = Result.read(job)
-    pinhole, poses = result.training_pinhole, result.track.uncorrected[result.track.solved]
-    views = load_views(job, result.track, CUDA, cached_photos=len(poses))
+    pinhole, poses = result.training_pinhole, result.track.uncorrected[result.track.keyframe]
+    views = load_views(job, result.track, np.flatnonzero(result.track.keyframe), CUDA, cached_photos=len(poses))
     held_out = [view for view in views if view.frame in result.report["holdout_frames"]]
     began = time.perf_counter()
-    peer = PlainGsplat(result.points, 1.1 * np.linalg.norm(poses[:, :3, 3] - poses[:, :3, 3].mean(0), axis=1).max())
+    peer = PlainGsplat(result.points[0], 1.1 * np.linalg.norm(poses[:, :3, 3] - poses[:, :3, 3].mean(0), axis=1).max())
     peer.train([view for view in views if view not in held_out], pinhole, steps)
     torch.cuda.synchronize()
     seconds = time.perf_counter() - began
@@ -111,7 +111,7 @@ def run_peer(name, job, steps):
 
     report("gsplat")
     for view in held_out:
-        fit_pose(view, peer.draw, pinhole, scene_depth(poses, result.points.positions))
+        fit_pose(view, peer.draw, pinhole, scene_depth(poses, result.points[0].positions))
     report("gsplat, held-out poses fitted")
 
 

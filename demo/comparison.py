@@ -36,10 +36,11 @@ def cycles_and_trainer(job: Path, index: int, folder: Path) -> tuple[np.ndarray,
 def aim_error(job: Path, index: int) -> float:
     """The worst distance, in pixels, between where cameras.json and where Blender's camera put a point."""
     cameras, scene = json.loads((job / "cameras.json").read_text()), bpy.context.scene
-    lens, pose = cameras["intrinsics"], np.array(cameras["frames"][index]["world_from_camera"])
+    lens, frame = cameras["intrinsics"], cameras["frames"][index]
+    (fx, fy, cx, cy), pose = frame["intrinsics"], np.array(frame["world_from_camera"])
     generator, size = np.random.default_rng(0), (lens["width"], lens["height"])
     pixels, depths = generator.random((50, 2)) * size, generator.uniform(1, 30, (50, 1))
-    rays = np.column_stack([(pixels - (lens["cx"], lens["cy"])) / (lens["fx"], lens["fy"]), np.ones(50)])
+    rays = np.column_stack([(pixels - (cx, cy)) / (fx, fy), np.ones(50)])
     points = (rays * depths) @ pose[:3, :3].T + pose[:3, 3]
     scene.frame_set(index + 1)
     x, y, _ = np.array([world_to_camera_view(scene, scene.camera, Vector(point)) for point in points]).T

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from demo.walk import Walk
+from longtake.formats.cameras import CameraTrack
+from longtake.formats.poses import transform
 from longtake.video.images import write_image
 
 
@@ -40,6 +42,49 @@ def disturbed(walk: Walk, degrees: float = 0.5, share_of_depth: float = 0.01) ->
     poses[:, :3, :3] = poses[:, :3, :3] @ Rotation.from_rotvec(degrees * turns, degrees=True).as_matrix()
     poses[:, :3, 3] += share_of_depth * depth * moves
     return poses
+
+
+def reprojection_errors(track: CameraTrack, walk: Walk) -> np.ndarray:
+    """[F] the RMS pixels by which each frame's camera misplaces what it truly sees.
+
+    The true points of a frame are placed in the solved world by four other keyframes, as an artist would place an
+    object: by pointing at it in them.
+    """
+    keys, errors, generator = np.flatnonzero(track.keyframe), [], np.random.default_rng(0)
+    lens = track.lenses[0]
+    crop = np.median(track.intrinsics[:, 0]) / lens.params[0]  # from the footage to its undistorted plate
+
+    def sighted(frame: int, points: np.ndarray) -> np.ndarray:
+        """[N, 2] the solved camera's slopes at the pixels where the footage shows the points."""
+        seen, true, solved = (
+            transform(np.linalg.inv(walk.world_from_camera[frame]), points),
+            walk.pinhole_at(frame),
+            track.pinhole_at(frame),
+        )
+        slopes = seen[:, :2] / seen[:, 2:]
+        pixels = slopes * (1 + walk.distortion * (slopes**2).sum(1, keepdims=True)) * true.fx + (true.cx, true.cy)
+        slopes = bent = (pixels - (solved.cx, solved.cy)) * crop / solved.fx
+        for _ in range(6):
+            slopes = bent / (1 + lens.params[3] * (slopes**2).sum(1, keepdims=True))
+        return slopes
+
+    for frame in range(walk.frames):
+        _, depth, rays = walk.look(frame, (0.1 + 0.8 * generator.random((200, 2))) * (walk.width, walk.height))
+        points = walk.world_from_camera[frame, :3, 3] + (rays * depth[:, None])[np.isfinite(depth)]
+        others, rows = keys[keys != frame], []
+        for other in others[np.argsort(np.abs(others - frame), kind="stable")[:4]]:
+            camera = np.linalg.inv(track.world_from_camera[other])
+            rows.append(sighted(other, points)[..., None] * camera[2] - camera[:2])  # [N, 2, 4]
+        placed = np.linalg.svd(np.concatenate(rows, axis=1))[2][:, -1]
+        seen = placed @ np.linalg.inv(track.world_from_camera[frame]).T
+        misses = (seen[:, :2] / seen[:, 2:3] - sighted(frame, points)) * walk.pinhole.fx
+        errors.append(np.sqrt(np.mean((misses**2).sum(1))))
+    return np.array(errors)
+
+
+def tilt_error(solved: np.ndarray, true: np.ndarray) -> float:
+    """The most degrees by which any camera's idea of up is off."""
+    return float(np.degrees(np.arccos((solved[:, 2, :3] * true[:, 2, :3]).sum(1).clip(max=1))).max())
 
 
 def pose_errors(solved: np.ndarray, true: np.ndarray) -> tuple[float, float]:

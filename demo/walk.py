@@ -29,6 +29,9 @@ class Walk:
         focal = 0.8 * max(self.width, self.height)
         return Pinhole(self.width, self.height, focal, focal, self.width / 2, self.height / 2)
 
+    def pinhole_at(self, frame: int) -> Pinhole:
+        return self.pinhole
+
     @cached_property
     def world_from_camera(self) -> np.ndarray:
         """[frames, 4, 4] with footsteps and an unsteady hand."""
@@ -51,7 +54,7 @@ class Walk:
 
     def look(self, frame: int, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At [N, 2] pixels: sRGB from 0 to 1, depth (infinite in the sky), and the ray in the world."""
-        pinhole, pose = self.pinhole, self.world_from_camera[frame]
+        pinhole, pose = self.pinhole_at(frame), self.world_from_camera[frame]
         slopes = distorted = (pixels - (pinhole.cx, pinhole.cy)) / pinhole.fx
         for _ in range(4 if self.distortion else 0):
             slopes = distorted / (1 + self.distortion * (slopes**2).sum(1, keepdims=True))

@@ -22,7 +22,8 @@ def _settings():
 
 def _presets():
     for name, recipe in PRESETS.items():
-        sizes = f"{recipe.frames.long_side or 'source'} | {recipe.geometry.long_side} | {recipe.frames.spacing:.1%}"
+        frames = recipe.frames
+        sizes = f"{frames.long_side or 'source'} | {recipe.geometry.pixels / 1e6:.2f} MP | {frames.spacing:.1%}"
         yield f"| `{name}` | {sizes} | {_growth(recipe.train.steps)} | {_growth(recipe.train.splats)} |\n"
 
 
@@ -38,8 +39,8 @@ argument of `bpy.ops.longtake.reconstruct`, where `--max-splats` is spelled `max
 {"".join(_settings())}
 ## Presets
 
-Sizes are pixels on the long side; footage is never enlarged. Spacing is the image motion between keyframes, as a
-share of the long side. On a GPU, the memory budget may lower the number of splats.
+The training size is in pixels on the long side; footage is never enlarged. Spacing is the image motion between
+keyframes, as a share of the long side. On a GPU, the memory budget may lower the number of splats.
 
 | Preset | Training size | Geometry size | Spacing | Steps | Most splats |
 |---|---|---|---|---|---|

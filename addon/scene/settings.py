@@ -4,7 +4,7 @@ import bpy
 
 from longtake.job.result import Result
 
-from .camera import FIRST_FRAME
+from .keys import FIRST_FRAME
 
 _SAMPLES = 32  # enough for the denoiser: splats only emit
 

@@ -12,7 +12,7 @@ _CPU_STEP = 0.35  # core-seconds a megapixel
 _GPU_STEP = 0.013  # seconds
 _CPU_NETWORK = 50.0  # core-seconds a keyframe
 _GPU_NETWORK = 0.05  # seconds
-_KEYFRAME = {"geometry": 4e-4, "refine": 5e-5, "seed": 5e-6}  # core-seconds a feature
+_KEYFRAME = {"geometry": 8e-5, "refine": 2e-5, "seed": 1e-5}  # core-seconds a feature
 
 
 def expected_seconds(stage: str, recipe: Recipe, facts: dict[str, Any], device: str) -> float:

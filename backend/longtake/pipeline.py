@@ -71,6 +71,8 @@ class _Run:
         self.stages = STAGES[: STAGES.index(settings.until) + 1]
         self.keys: dict[str, Any] = asdict(self.recipe)
         self.keys["frames"]["input"] = footage.fingerprint()
+        if settings.masks:
+            self.keys["frames"]["masks"] = Input.of_images(Path(settings.masks)).fingerprint()
         self.keys["geometry"]["loger"]["checkpoint"] = self._checkpoint_key()
         self.forecast = Forecast()
 

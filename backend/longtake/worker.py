@@ -31,7 +31,7 @@ _MODULES = {
     NETWORK: "longtake.loger.stage",
     "geometry": "longtake.geometry.stage",
     "refine": "longtake.geometry.refine",
-    "seed": "longtake.geometry.seeds",
+    "seed": "longtake.geometry.prepare",
     "train": "longtake.splats.stage",
     DEVICE_CHECK: "longtake.splats.device",
 }

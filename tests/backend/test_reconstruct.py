@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from demo.truth import disturbed, pose_errors, write_data_set
+from demo.hazards import exposed
+from demo.truth import disturbed, pose_errors, reprojection_errors, tilt_error, write_data_set
 from demo.walk import Walk
 from longtake.formats.cameras import CameraTrack
 from longtake.formats.points import Points
@@ -58,7 +59,7 @@ def test_the_report_scores_frames_that_were_held_out(job, walk):
 
     assert (report["format_version"], report["engine"], report["frames"], report["shots"]) == (1, "sfm", 48, 1)
     assert 8 < report["keyframes"] == report["keyframes_solved"] < walk.frames
-    assert report["holdout_frames"] == np.flatnonzero(CameraTrack.read(job).solved)[::4].tolist()
+    assert report["holdout_frames"] == np.flatnonzero(CameraTrack.read(job).keyframe)[::4].tolist()
     assert report["holdout_psnr"] > 23
     assert report["holdout_ssim"] > 0.8
     assert report["warnings"] == []
@@ -80,15 +81,21 @@ def test_the_page_stands_alone_and_keeps_names_as_text(job):
 def test_the_lens_and_every_frame_s_pose_are_recovered(job, walk):
     track = CameraTrack.read(job)
     focal, _, _, distortion = track.lenses[0].params
-    solved = pose_errors(track.world_from_camera[track.solved], walk.world_from_camera[track.solved])
 
     assert focal == pytest.approx(walk.pinhole.fx, rel=0.02)
     assert distortion == pytest.approx(walk.distortion, abs=0.02)
-    assert np.less(solved, (0.4, 0.03)).all()  # degrees and metres
-    assert np.less(pose_errors(track.world_from_camera, walk.world_from_camera), (0.5, 0.04)).all()
+    assert track.solved.all()
+    assert np.less(pose_errors(track.world_from_camera, walk.world_from_camera), (0.3, 0.02)).all()  # degrees, metres
+    assert reprojection_errors(track, walk).max() < 0.5
     np.testing.assert_allclose(track.times, np.arange(48) / 30, atol=1e-6)
     assert track.frame_rate == 30
     assert not np.allclose(track.world_from_camera, track.uncorrected, atol=1e-5)
+
+
+def test_training_leaves_a_well_solved_camera_as_good_as_it_was(job, walk):
+    track = CameraTrack.read(job)
+    before, after = (pose_errors(each, walk.world_from_camera) for each in (track.uncorrected, track.world_from_camera))
+    assert np.less(after, np.add(before, (0.05, 0.004))).all()
 
 
 def test_the_trajectory_repeats_the_cameras(job):
@@ -100,16 +107,17 @@ def test_the_trajectory_repeats_the_cameras(job):
 
 def test_the_world_stands_upright_on_the_ground(job, walk):
     poses, points = CameraTrack.read(job).world_from_camera, Points.read(job / "points.ply")
-    ups = np.einsum("ni,ni->n", poses[:, 2, :3], walk.world_from_camera[:, 2, :3])  # as each camera sees them
 
-    assert np.degrees(np.arccos(ups.clip(max=1))).max() < 3
+    assert tilt_error(poses, walk.world_from_camera) < 2
+    assert poses[:, 2, 3].mean() == pytest.approx(1.5, abs=0.15)
+    assert "1.5 m above the ground" in report_of(job)["scale"][0]
     assert abs(np.quantile(points.positions[:, 2], 0.1)) < 0.2 * poses[:, 2, 3].mean()
     assert 0 < points.confidence.min() < points.confidence.max() < 1
 
 
 def test_frames_are_undistorted_and_depth_is_true_to_scale(job, walk):
     track, depth = CameraTrack.read(job), arrays.load(job / "refine" / "depth.npz", Depth)
-    frame, true = int(np.flatnonzero(track.solved)[3]), walk.pinhole
+    frame, true = int(np.flatnonzero(track.keyframe)[3]), walk.pinhole
     ideal = Walk(walk.width, walk.height, walk.frames, walk.degrees, distortion=0)
     zoom = track.lenses[0].params[0] / track.pinhole.fx
 
@@ -118,7 +126,7 @@ def test_frames_are_undistorted_and_depth_is_true_to_scale(job, walk):
 
     grid = np.stack(np.meshgrid(np.arange(320), np.arange(180)), axis=-1).reshape(-1, 2)
     expected = np.mean([seen_at(grid + corner)[0] for corner in ((0.25, 0.25), (0.75, 0.75))], axis=0)
-    assert psnr(read_image(job / "refine" / f"{frame:06d}.jpg").reshape(-1, 3), 255 * expected) > 25
+    assert psnr(read_image(job / "seed" / f"{frame:06d}.jpg").reshape(-1, 3), 255 * expected) > 25
     ratios = depth.depth[depth.rows(frame)] / seen_at(depth.pixel[depth.rows(frame)])[1]
     assert np.median(np.abs(ratios / np.median(ratios) - 1)) < 0.02
 
@@ -154,8 +162,9 @@ def test_render_draws_what_the_report_scored(longtake, job, tmp_path):
     scores = json.loads((job / "train" / "history.json").read_text())["scores"]
 
     assert longtake("render", job, "-o", tmp_path / "out", "--frames", frame).exit_code == 0
-    rendered, photo = read_image(tmp_path / "out" / f"{frame:06d}.png"), read_image(job / "refine" / f"{frame:06d}.jpg")
-    assert psnr(rendered, photo) == pytest.approx(scores[1]["psnr"], abs=0.05)
+    rendered, photo = read_image(tmp_path / "out" / f"{frame:06d}.png"), read_image(job / "seed" / f"{frame:06d}.jpg")
+    rendered = exposed(rendered, CameraTrack.read(job).exposure[frame])
+    assert psnr(rendered, photo) == pytest.approx(scores[1]["psnr"], abs=0.5)  # scoring also fits the pose
     assert longtake("render", job, "-o", tmp_path / "out", "--frames", 48).exit_code == 2
 
 
@@ -208,5 +217,5 @@ def test_keyframes_off_the_path_are_named_with_their_times(longtake, walk, tmp_p
     longtake("reconstruct", tmp_path / "stills", "-o", tmp_path / "job", "--preset=draft", "--until=refine")
 
     (warning,) = report_of(tmp_path / "job")["warnings"]
-    assert re.match(r"1 of \d+ keyframes are not on the solved path \(0.5 to 0.5 s\)", warning)
+    assert re.match(r"1 of 12 frames could not be solved \(0.5 to 0.5 s\)", warning)
     assert not CameraTrack.read(tmp_path / "job").solved[11]

@@ -199,7 +199,7 @@ def test_the_article_preset_is_the_published_recipe():
     assert (schedule.pinhole_at(0), schedule.degree(3_000)) == (full, 3)
     assert any(map(schedule.densifies, range(58_000, 60_000)))
     assert (recipe.train.anchor_weight, recipe.train.blend, recipe.refine.bundle_adjust) == (1.0, "srgb", False)
-    assert recipe.geometry.long_side < recipe.frames.long_side
+    assert recipe.geometry.pixels < recipe.frames.long_side**2 / 4
 
 
 def test_structural_statistics_name_each_collapse():

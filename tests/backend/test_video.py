@@ -8,6 +8,7 @@ import pytest
 from longtake.job.errors import InputError
 from longtake.video.images import write_image
 from longtake.video.inputs import Input
+from longtake.video.motion import measure
 from longtake.video.selection import select_keyframes
 from longtake.video.sources import open_source
 
@@ -40,7 +41,7 @@ def source_of(path):
 
 def keyframes_of(path, spacing=0.1):
     source = source_of(path)
-    return [frame.index for frame in select_keyframes(source.frames(), source.size, spacing)]
+    return [frame.index for frame in select_keyframes(measure(source.frames(), source.size), spacing)]
 
 
 @pytest.mark.parametrize("turns", range(4))

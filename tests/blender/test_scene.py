@@ -64,17 +64,41 @@ def test_the_scene_matches_the_footage(job):
     np.testing.assert_allclose(path, np.loadtxt(job / "trajectory.tum")[:, 1:4], atol=1e-5)
 
 
-@pytest.mark.parametrize("fy", [170.0, 230.0])
-def test_the_camera_follows_an_off_centre_lens_with_oblong_pixels(job, tmp_path, fy):
+@pytest.mark.parametrize(("fy", "breath"), [(170.0, 0), (230.0, 0.01)])
+def test_the_camera_follows_an_off_centre_lens_with_oblong_pixels(job, tmp_path, fy, breath):
     job = shutil.copytree(job, tmp_path / "job")
     cameras = json.loads((job / "cameras.json").read_text())
     cameras["intrinsics"] |= {"fx": 200.0, "fy": fy, "cx": 111.0, "cy": 90.0}
+    for index, frame in enumerate(cameras["frames"]):
+        frame["intrinsics"] = [200 * (1 + breath * index), fy * (1 + breath * index), 111 + 50 * breath * index, 90]
     (job / "cameras.json").write_text(json.dumps(cameras | {"frame_rate": 30000 / 1001}))
 
     bpy.ops.longtake.import_result(directory=str(job))
 
     assert aim_error(job, 7) < 0.1
     assert (bpy.context.scene.render.fps, bpy.context.scene.render.fps_base) == (30, pytest.approx(1.001))
+
+
+def test_each_shot_shows_in_its_own_frames_and_the_timeline_is_marked(job, tmp_path):
+    job = shutil.copytree(job, tmp_path / "job")
+    cameras, report = (json.loads((job / name).read_text()) for name in ("cameras.json", "report.json"))
+    for frame in cameras["frames"]:
+        frame |= {"shot": int(frame["index"] >= 20), "solved": frame["index"] not in (5, 6)}
+    files = ["splats.linear.ply", "splats.shot2.linear.ply"]
+    shutil.copyfile(job / files[0], job / files[1])
+    shutil.copyfile(job / "points.ply", job / "points.shot2.ply")
+    (job / "cameras.json").write_text(json.dumps(cameras))
+    (job / "report.json").write_text(json.dumps(report | {"shots": 2, "cuts": [20], "splat_files": files}))
+
+    bpy.ops.longtake.import_result(directory=str(job))
+
+    scene = bpy.context.scene
+    for frame, shown in ((20, "Shot 1 Splats"), (21, "Shot 2 Splats")):
+        scene.frame_set(frame)
+        assert [obj for obj in scene.objects if obj.type == "POINTCLOUD" and not obj.hide_render] == [part(shown)]
+    markers = sorted((marker.frame, marker.name) for marker in scene.timeline_markers)
+    assert markers == [(1, "Shot 1"), (6, "Estimated"), (8, "Solved"), (21, "Shot 2")]
+    assert [len(spline.points) for spline in part("Path").data.splines] == [20, 10]
 
 
 def test_a_damaged_job_adds_nothing(job, census, tmp_path):

@@ -10,6 +10,13 @@ from longtake.formats.poses import quaternion_track
 from longtake.job.errors import InputError
 from longtake.job.folder import CAMERAS, FORMAT_VERSION, TRAJECTORY
 
+# A frame's keys in the file, and the track's arrays that hold them.
+_COLUMNS = {
+    "time": "times",
+    **{name: name for name in ("shot", "solved", "keyframe", "intrinsics", "exposure", "world_from_camera")},
+    "uncorrected_world_from_camera": "uncorrected",
+}
+
 
 @dataclass(frozen=True)
 class Pinhole:
@@ -52,21 +59,21 @@ class CameraTrack:
     lenses: list[Lens]  # before it; several only from a COLMAP data set
     frame_rate: float
     times: np.ndarray  # [F] seconds from the first frame
-    solved: np.ndarray  # [F] bool; the others are interpolated
+    shot: np.ndarray  # [F] from 0; each shot has a world of its own
+    solved: np.ndarray  # [F] bool: from what the frame shows; the others are estimated
+    keyframe: np.ndarray  # [F] bool: solved, and given to training
+    intrinsics: np.ndarray  # [F, 4] fx, fy, cx, cy: the pinhole's, unless stabilisation or focusing changed them
+    exposure: np.ndarray  # [F, 3] the stops by which the frame's red, green and blue are brighter than the splats'
     world_from_camera: np.ndarray  # [F, 4, 4]
     uncorrected: np.ndarray  # [F, 4, 4] the same before training corrected it
 
+    def pinhole_at(self, frame: int) -> Pinhole:
+        return Pinhole(self.pinhole.width, self.pinhole.height, *self.intrinsics[frame].tolist())
+
     def write(self, folder: Path) -> None:
-        frames = [
-            {
-                "index": index,
-                "time": float(self.times[index]),
-                "solved": bool(self.solved[index]),
-                "world_from_camera": self.world_from_camera[index].round(9).tolist(),
-                "uncorrected_world_from_camera": self.uncorrected[index].round(9).tolist(),
-            }
-            for index in range(len(self.times))
-        ]
+        columns = [getattr(self, name) for name in _COLUMNS.values()]
+        rows = zip(*((each.round(9) if each.ndim > 1 else each).tolist() for each in columns), strict=True)
+        frames = [{"index": index, **dict(zip(_COLUMNS, row, strict=True))} for index, row in enumerate(rows)]
         content = {
             "format_version": FORMAT_VERSION,
             "intrinsics": asdict(self.pinhole),
@@ -76,19 +83,18 @@ class CameraTrack:
         }
         (folder / CAMERAS).write_text(json.dumps(content))
         xyzw = np.roll(quaternion_track(self.world_from_camera), -1, axis=1)
-        rows = np.column_stack([np.arange(len(frames)), self.world_from_camera[:, :3, 3], xyzw])
-        np.savetxt(folder / TRAJECTORY, rows, fmt=["%d"] + ["%.9f"] * 7)
+        table = np.column_stack([np.arange(len(frames)), self.world_from_camera[:, :3, 3], xyzw])
+        np.savetxt(folder / TRAJECTORY, table, fmt=["%d"] + ["%.9f"] * 7)
 
     @classmethod
     def read(cls, folder: Path) -> "CameraTrack":
         try:
             content = json.loads((folder / CAMERAS).read_bytes())
-            columns = ("time", "solved", "world_from_camera", "uncorrected_world_from_camera")
             return cls(
                 Pinhole(**content["intrinsics"]),
                 [Lens(**lens) for lens in content["source_lenses"]],
                 content["frame_rate"],
-                *(np.array([frame[column] for frame in content["frames"]]) for column in columns),
+                **{name: np.array([frame[key] for frame in content["frames"]]) for key, name in _COLUMNS.items()},
             )
         except FileNotFoundError:
             raise InputError(f"'{folder}' has no cameras yet; run the job at least until refine.") from None

@@ -8,6 +8,20 @@ def transform(b_from_a: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.einsum("...ij,...j->...i", b_from_a[..., :3, :3], points) + b_from_a[..., :3, 3]
 
 
+def sensitivities(seen: np.ndarray) -> np.ndarray:
+    """[..., 2, 9] how x / z and y / z of [..., 3] points in a camera's frame follow a small change.
+
+    It is a turn of the points (3), a step of the points (3), a relative zoom (1) and a shift of the picture (2).
+    """
+    inverse = 1 / seen[..., 2]
+    x, y, zero, one = seen[..., 0] * inverse, seen[..., 1] * inverse, np.zeros_like(inverse), np.ones_like(inverse)
+    rows = [
+        [-x * y, 1 + x * x, -y, inverse, zero, -x * inverse, x, one, zero],
+        [-1 - y * y, x * y, x, zero, inverse, -y * inverse, y, zero, one],
+    ]
+    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+
+
 def quaternion_track(poses: np.ndarray) -> np.ndarray:
     """The rotations of [N, 4, 4] poses as [N, 4] (w, x, y, z), each with the sign nearest its predecessor."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = poses[:, :3, :3].transpose(1, 2, 0)

@@ -1,33 +1,110 @@
-"""Bundle adjustment, the same for every engine's result."""
+"""Bundle adjustment, the same for every engine's result. It moves the cameras on the longest tracks alone."""
 
+from dataclasses import dataclass, replace
+
+import numpy as np
 import pycolmap
 
-from longtake.geometry.colmap import geometry_of, reconstruction_of
-from longtake.geometry.result import Geometry
+from longtake.formats.cameras import Lens
+from longtake.geometry.colmap import poses_of, reconstruction_of
+from longtake.geometry.fragments import fragments_of, joined
+from longtake.geometry.lenses import lens_of
+from longtake.geometry.result import Geometry, Tracks, Views
+from longtake.geometry.structure import assemble, directions, misses, rays_to, spread, triangulate
 
-_OUTLIER, _ROUGH_OUTLIER = 3.0, 6.0  # pixels
-_LEAST_ANGLE = 0.5  # degrees between a point's rays
+_CENTRED = 0.03  # long sides from the middle of the picture, within which real lenses have their centre
+_LONG = 100  # views; a path with fewer can afford more tracks for each
+_STEADYING = np.radians(0.5)  # the spread of rays below which a point would slow the solver
 
 
-def bundle_adjust(geometry: Geometry, pixel: float, *, rough: bool = False) -> Geometry:
-    """Refine poses, points and the whole lens, then drop what still disagrees.
+@dataclass(frozen=True)
+class Effort:
+    tracks: int  # for each view
+    loss: pycolmap.LossFunctionType
+    tolerance: float  # the relative fall in cost at which to stop
+    outlier: float  # pixels
+    least_angle: float  # degrees between a point's rays
+    moves_centre: bool
 
-    `pixel` is the size of the pixels in which the tracks were found, in the source's. A `rough` adjustment
-    brings in a start that is many pixels out: its loss never gives up on a sighting.
+
+# Brings in a start that is many pixels out: its loss never gives up on a sighting.
+ROUGH = Effort(40, pycolmap.LossFunctionType.SOFT_L1, 1e-3, 6.0, 0.0, moves_centre=False)
+FINE = Effort(100, pycolmap.LossFunctionType.CAUCHY, 1e-4, 3.0, 0.5, moves_centre=True)
+
+
+def bundle_adjust(geometry: Geometry, pixel: float, effort: Effort) -> Geometry:
+    """Refine the poses and the lenses, place every point again, and drop what still disagrees.
+
+    `pixel` is the size of the pixels in which the tracks were found, in the source's.
     """
-    model = reconstruction_of(geometry)
-    options = pycolmap.BundleAdjustmentOptions(refine_principal_point=not rough, print_summary=False)
-    options.ceres.loss_function_type = pycolmap.LossFunctionType.SOFT_L1 if rough else pycolmap.LossFunctionType.CAUCHY
-    options.ceres.loss_function_scale = 0.5 * pixel
-    options.ceres.solver_options.max_num_iterations = 30
-    options.ceres.solver_options.function_tolerance = 1e-4 if rough else 1e-5
+    return with_points(*_cameras(geometry, pixel, effort), geometry.tracks, geometry.points.colors, pixel, effort)
+
+
+def adjust_path(start: Geometry, pixel: float, effort: Effort) -> Geometry:
+    """Also keeps each shot in one piece, and marks the views that points do not fix."""
+    adjusted = bundle_adjust(start, pixel, effort)
+    fragments, before, poses = fragments_of(adjusted), start.views, adjusted.views.world_from_camera.copy()
+    for shot in np.unique(before.shot[fragments >= 0]):
+        rows = before.shot == shot
+        poses[rows], _ = joined(before.world_from_camera[rows], poses[rows], np.ones(rows.sum()), fragments[rows])
+    views = replace(adjusted.views, world_from_camera=poses, solved=fragments >= 0)
+    if np.array_equal(poses, adjusted.views.world_from_camera) and views.solved.all():
+        return replace(adjusted, views=views)
+    tracks, points = adjusted.tracks.where(views.solved[adjusted.tracks.view])
+    return with_points(adjusted.lenses, views, tracks, adjusted.points.colors[points], pixel, effort)
+
+
+def adjust_finely(start: Geometry, pixel: float) -> Geometry:
+    """A short arc hardly fixes the lens's centre, so one far from the middle must earn its place."""
+    free = adjust_path(start, pixel, FINE)
+    lens = free.lenses[0]
+    if np.hypot(lens.params[1] - lens.width / 2, lens.params[2] - lens.height / 2) < _CENTRED * max(
+        lens.width, lens.height
+    ):
+        return free
+    centred = adjust_path(start, pixel, replace(FINE, moves_centre=False))
+    return free if len(free.points) and typical_miss(free) < 0.9 * typical_miss(centred) else centred
+
+
+def with_points(
+    lenses: list[Lens], views: Views, tracks: Tracks, colors: np.ndarray, pixel: float, effort: Effort
+) -> Geometry:
+    """The points that these cameras can agree on."""
+    angle, rays = pixel / lenses[0].params[0], np.nan_to_num(directions(lenses, views, tracks))
+    positions = triangulate(views.world_from_camera[tracks.view, :3, 3], rays, tracks.point, angle)
+    is_kept = np.linalg.norm(rays_to(positions, views, tracks) - rays, axis=1) < effort.outlier * angle
+    is_kept &= 2 * spread(tracks.point, rays)[tracks.point] >= np.radians(effort.least_angle)
+    tracks, points = tracks.where(is_kept)
+    return assemble(lenses, views, positions[points], colors[points], tracks)
+
+
+def typical_miss(geometry: Geometry) -> float:
+    """Radians."""
+    return float(np.median(misses(geometry.lenses, geometry.views, geometry.points.positions, geometry.tracks)))
+
+
+def _cameras(geometry: Geometry, pixel: float, effort: Effort) -> tuple[list[Lens], Views]:
+    lenses, views, positions = geometry.lenses, geometry.views, geometry.points.positions
+    per_view = effort.tracks * np.clip(_LONG / len(views), 1, 4)
+    spreads = spread(geometry.tracks.point, rays_to(positions, views, geometry.tracks))
+    tracks, steady = geometry.tracks.where(spreads[geometry.tracks.point] >= _STEADYING)
+    tracks, longest = tracks.where(tracks.longest(per_view, max(lenses[0].width, lenses[0].height)))
+    model = reconstruction_of(lenses, views, positions[steady[longest]], tracks)
+    noise = np.median(misses(lenses, views, positions[steady[longest]], tracks)) * lenses[0].params[0]
+    scale = min(5 * noise, pixel) if len(tracks.view) else pixel
+    options = pycolmap.BundleAdjustmentOptions(
+        refine_principal_point=effort.moves_centre, refine_extra_params=len(lenses) == 1, print_summary=False
+    )
+    options.ceres.loss_function_type, options.ceres.loss_function_scale = effort.loss, scale
+    options.ceres.min_num_residuals_for_cpu_multi_threading = 20_000
+    options.ceres.solver_options.max_num_iterations = 20
+    options.ceres.solver_options.function_tolerance = effort.tolerance
     # Only damping holds the world in place. Pinning two cameras, one of them misplaced, would bend it.
     options.ceres.solver_options.max_trust_region_radius = 1e9
-    config, observations = pycolmap.BundleAdjustmentConfig(), pycolmap.ObservationManager(model)
-    for image_id in model.reg_image_ids():
+    config, image_ids = pycolmap.BundleAdjustmentConfig(), range(1, len(views) + 1)
+    for image_id in image_ids:
         config.add_image(image_id)
-    observations.filter_observations_with_negative_depth()
+    pycolmap.ObservationManager(model).filter_observations_with_negative_depth()
     pycolmap.create_default_bundle_adjuster(options, config, model).solve()
-    limits = (_ROUGH_OUTLIER * pixel, 0.0) if rough else (_OUTLIER * pixel, _LEAST_ANGLE)
-    observations.filter_all_points3D(*limits)
-    return geometry_of(model, dict(enumerate(geometry.views.frame.tolist(), 1)))
+    adjusted = [lens_of(model.camera(camera_id)) for camera_id in range(1, len(lenses) + 1)]
+    return adjusted, replace(views, world_from_camera=poses_of(model, image_ids))

@@ -1,61 +1,84 @@
-"""The refine stage: adjust any engine's result, level it, and undistort the keyframes once."""
+"""The refine stage: adjust any engine's result, level it, and solve every frame."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
-from longtake.formats.cameras import CameraTrack
-from longtake.geometry.adjust import bundle_adjust
-from longtake.geometry.interpolate import poses_at
-from longtake.geometry.level import level
-from longtake.geometry.parallel import parallel_map
+from longtake.formats.points import Points
+from longtake.geometry.adjust import adjust_finely
+from longtake.geometry.breathing import with_breathing
+from longtake.geometry.level import level, planes_of_edges
+from longtake.geometry.matches import feature_pixel
 from longtake.geometry.prior.carry import adjust_prior
 from longtake.geometry.prior.fuse import with_dense_depth
-from longtake.geometry.result import DEPTH, Geometry
-from longtake.geometry.stage import warn_of_unsolved
-from longtake.geometry.undistort import Undistorter, shared_pinhole
+from longtake.geometry.result import DEPTH, Geometry, write_cameras
+from longtake.geometry.sfm import no_path
+from longtake.geometry.track import camera_track, warn_of
+from longtake.geometry.undistort import shared_pinhole, undistorted_depth
 from longtake.job import arrays
-from longtake.job.folder import POINTS
+from longtake.job.folder import points_file
 from longtake.job.task import Facts, Task
-from longtake.video.images import read_image, write_image
+from longtake.video.images import read_image
 from longtake.video.keyframes import Keyframes, image_path
+
+_PLUMBED = 8  # keyframes of each shot in which upright edges are sought
 
 
 def run(task: Task) -> Facts:
     keyframes = Keyframes.read(task.job.folder("frames"))
-    geometry, size = level(_adjusted(task, keyframes)), tuple(task.job.facts()["training_size"])
-    views, depth, pinhole = geometry.views, geometry.depth, shared_pinhole(geometry.lenses)
-    pixels = depth.pixel.copy()
-
-    @lru_cache(maxsize=4)
-    def undistorter(lens: int) -> Undistorter:
-        return Undistorter(geometry.lenses[lens], pinhole, size)
-
-    def undistort(view: int) -> None:
-        frame, lens = views.frame[view], undistorter(views.lens[view])
-        image = read_image(image_path(task.job.folder("frames"), frame))
-        write_image(image_path(task.output, frame), lens.image(image))
-        pixels[depth.rows(frame)] = lens.pixels(depth.pixel[depth.rows(frame)])
-
-    parallel_map(undistort, range(len(views.frame)), task.begin("Undistorting keyframes", 0.7, 1))
-    arrays.save(task.output / DEPTH, replace(depth, pixel=pixels))
-    geometry.points.write(task.output / POINTS)
-    times = np.array(keyframes.times)
-    solved = np.isin(np.arange(len(times)), views.frame)
-    poses = poses_at(times, times[solved], views.world_from_camera)
-    CameraTrack(pinhole, geometry.lenses, keyframes.frame_rate, times, solved, poses, poses).write(task.output)
-    return {"points": len(geometry.points), "keyframes_solved": len(views.frame)}
+    geometry, scale_rules = _levelled(task, _adjusted(task, keyframes))
+    pinhole, views = shared_pinhole(geometry.lenses), geometry.views
+    track = camera_track(task, keyframes, geometry, pinhole)
+    track.write(task.output)
+    arrays.save(task.output / DEPTH, undistorted_depth(geometry, pinhole))
+    write_cameras(task.output, geometry.lenses, views)
+    warn_of(task, keyframes, track)
+    return {
+        "points": len(geometry.points),
+        "keyframes_solved": int(views.solved.sum()),
+        "frames_solved": int(track.solved.sum()),
+        "shots": len(scale_rules),
+        "scale": scale_rules,
+        "adjusted": task.recipe.refine.bundle_adjust and task.job.facts()["engine"] != "colmap",
+    }
 
 
 def _adjusted(task: Task, keyframes: Keyframes) -> Geometry:
-    folder, earlier = task.job.folder("geometry"), task.job.facts()
-    start = Geometry.read(folder)
-    adjusts = task.recipe.refine.bundle_adjust and earlier["engine"] != "colmap"  # supplied cameras are final
-    pixel = max(keyframes.width, keyframes.height) / min(max(earlier["training_size"]), task.recipe.geometry.long_side)
+    folder, engine, adjusts = task.job.folder("geometry"), task.job.facts()["engine"], task.recipe.refine.bundle_adjust
+    start, pixel = Geometry.read(folder), feature_pixel(task, keyframes)
     task.begin("Adjusting cameras and points", 0, 0.5)
-    if earlier["engine"] != "loger":
-        return bundle_adjust(start, pixel) if adjusts else start
-    geometry, scales = adjust_prior(start, folder, pixel) if adjusts else (start, np.ones(len(start.views.frame)))
-    warn_of_unsolved(task, keyframes, set(start.views.frame.tolist()) - set(geometry.views.frame.tolist()))
-    return with_dense_depth(geometry, scales, task.job, task.begin("Fusing points", 0.5, 0.7))
+    if engine == "loger":
+        geometry, scales = adjust_prior(start, folder, pixel) if adjusts else (start, np.ones(len(start.views)))
+        return with_dense_depth(geometry, scales, task.job, task.begin("Fusing points", 0.5, 0.8))
+    if engine == "colmap":  # supplied cameras are final
+        return start
+    geometry = with_breathing(start, adjust_finely(start, pixel), pixel) if adjusts else start
+    if not geometry.views.solved.any():
+        raise no_path(task)
+    return geometry
+
+
+def _levelled(task: Task, geometry: Geometry) -> tuple[Geometry, list[str]]:
+    """Also writes each shot's points. A shot in which nothing is solved is no shot: it rests in the one before."""
+    views, depth, shot_of_point, rules = geometry.views, geometry.depth, geometry.shot_of_points(), []
+    poses, positions, shots = views.world_from_camera.copy(), geometry.points.positions.copy(), 0 * views.shot - 1
+    depths, shot_of_sample = depth.depth.copy(), views.shot[np.searchsorted(views.frame, depth.frame)]
+    for number, shot in enumerate(np.unique(views.shot[views.solved])):
+        own, is_own = views[np.flatnonzero(views.solved & (views.shot == shot))], shot_of_point == shot
+        points = Points(*(column[is_own] for column in vars(geometry.points).values()))
+        pictures = (
+            (
+                read_image(image_path(task.job.folder("frames"), own.frame[view])),
+                geometry.lenses[own.lens[view]],
+                own.world_from_camera[view],
+            )
+            for view in range(0, len(own), -(-len(own) // _PLUMBED))
+        )
+        levelling = level(own.world_from_camera, points, planes_of_edges(pictures))
+        change, rows = levelling.new_from_old, views.shot == shot
+        poses[rows], shots[rows], positions[is_own] = change.poses(poses[rows]), number, change.points(points.positions)
+        depths[shot_of_sample == shot] *= change.scale
+        replace(points, positions=positions[is_own]).write(task.output / points_file(number))
+        rules.append(levelling.scale_rule)
+    views = replace(views, world_from_camera=poses, shot=shots)[np.flatnonzero(shots >= 0)]
+    return replace(geometry, views=views, depth=replace(depth, depth=depths)), rules

@@ -1,4 +1,4 @@
-"""The seed stage: thin the point cloud where it is dense, and nowhere else."""
+"""Thinning the point cloud where it is dense, and nowhere else."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,9 @@ import numpy as np
 
 from longtake.formats.points import Points
 from longtake.geometry.extent import neighbour_distances
-from longtake.geometry.voxels import group, sums
-from longtake.job import arrays
-from longtake.job.folder import POINTS
+from longtake.geometry.groups import group, sums
+from longtake.job.folder import shot_file
 from longtake.job.recipe import SeedRecipe
-from longtake.job.task import Facts, Task
-
-SEEDS = "seeds.npz"
 
 
 @dataclass(frozen=True)
@@ -26,12 +22,8 @@ class Seeds:
         return Seeds(self.positions[rows], self.colors[rows], self.dense[rows])
 
 
-def run(task: Task) -> Facts:
-    task.begin("Merging dense points", 0, 1)
-    most = task.recipe.seed.most.at(task.job.facts()["keyframes_solved"])
-    seeds = voxelise_selectively(Points.read(task.job.folder("refine") / POINTS), task.recipe.seed, most)
-    arrays.save(task.output / SEEDS, seeds)
-    return {"seeds": len(seeds.positions), "dense_seeds": int(seeds.dense.sum())}
+def seeds_file(shot: int) -> str:
+    return shot_file("seeds", shot, "npz")
 
 
 def median_spacing(positions: np.ndarray) -> float:

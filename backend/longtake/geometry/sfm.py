@@ -1,66 +1,106 @@
-"""The weight-free engine: SIFT features and COLMAP's global mapper."""
+"""The weight-free engine: structure from motion, on trails and SIFT features."""
 
-import tempfile
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
-import pycolmap
 
-from longtake.geometry.colmap import geometry_of
+from longtake.formats.cameras import Lens
+from longtake.geometry.adjust import ROUGH, adjust_path, bundle_adjust, with_points
+from longtake.geometry.edges import Edges, guess_lens, relative_poses
+from longtake.geometry.loops import candidates, credible
 from longtake.geometry.matches import Matches, find_matches
-from longtake.geometry.result import Geometry
+from longtake.geometry.places import likeness
+from longtake.geometry.result import Geometry, Views
+from longtake.geometry.shots import find_cuts, views_in_shots
+from longtake.geometry.start import Start, start_from
+from longtake.job import arrays
 from longtake.job.errors import InputError
 from longtake.job.task import Facts, Task
 from longtake.video.keyframes import Keyframes
+from longtake.video.trails import TRAILS, Trails
+
+_FEWEST_ACROSS = 25  # matches that link distant keyframes
+_SEARCHES = 4  # for such links; each that joins fragments lets the next look further
+_CALIBRATIONS, _STRETCH = 3, 30  # attempts at most, and keyframes in each
+_CLOSE = 0.03  # a relative error of the focal length that adjustment can be left to remove
+_UNADJUSTED, _CALIBRATING = replace(ROUGH, outlier=30.0), replace(ROUGH, tracks=15)
 
 
 def solve(task: Task, keyframes: Keyframes) -> tuple[Geometry, Facts]:
-    return from_matches(task, keyframes, find_matches(task, keyframes)), {}
+    return from_matches(task, keyframes, find_matches(task, keyframes))
 
 
-def from_matches(task: Task, keyframes: Keyframes, matches: Matches) -> Geometry:
-    task.begin("Solving cameras", 0.6, 1)
-    with tempfile.TemporaryDirectory(dir=task.output) as scratch:
-        database = Path(scratch) / "matches.db"
-        _write_database(database, matches)
-        models = _map(database, matches.pixel) if matches.graph else []
-    if not models:
-        raise InputError(
-            f"No camera path was found in '{task.input}'; it needs sharp, textured pictures "
-            "from a camera that travels rather than turning on the spot."
+def from_matches(task: Task, keyframes: Keyframes, matches: Matches) -> tuple[Geometry, Facts]:
+    trails = arrays.load(task.job.folder("frames") / TRAILS, Trails)
+    lens, edges, start = _calibrated(task, matches)
+    cuts = find_cuts(start, keyframes, trails)
+    matches, start, loops = _with_distant_links(task, matches, edges, start, lens)
+    if not start.is_posed.any():
+        raise no_path(task)
+
+    task.begin("Adjusting cameras", 0.9, 1)
+    views = views_in_shots(start, keyframes, cuts, trails, lens)
+    geometry = adjust_path(_unadjusted(matches, lens, views, start.is_posed), matches.pixel, ROUGH)
+    if not geometry.views.solved.any():
+        raise no_path(task)
+    return geometry, {"cuts": cuts, "loop_links": loops}
+
+
+def no_path(task: Task) -> InputError:
+    return InputError(
+        f"No camera path was found in '{task.input}'; it needs sharp, textured pictures "
+        "from a camera that travels rather than turning on the spot."
+    )
+
+
+def _calibrated(task: Task, matches: Matches) -> tuple[Lens, Edges, Start]:
+    """Pairs alone cannot tell the focal length of an orbit, so the stretch that turns most is adjusted to check it."""
+    lens, count = guess_lens(matches), len(matches.features)
+    for attempt in range(_CALIBRATIONS):
+        edges = relative_poses(
+            matches, matches.links, lens, task.begin("Solving cameras", 0.7 + 0.03 * attempt, 0.73 + 0.03 * attempt)
         )
-    model = max(models, key=lambda each: each.num_reg_images())
-    for point in model.points3D.values():
-        sightings = [matches.features[each.image_id - 1].colors[each.point2D_idx] for each in point.track.elements]
-        point.color = np.mean(sightings, axis=0).astype(np.uint8)
-    return geometry_of(model, {view + 1: frame for view, frame in enumerate(keyframes.indices)})
+        if len(edges) < 2:
+            raise no_path(task)
+        start = start_from(edges, lens, count, matches.pixel)
+        begins = np.arange(max(count - _STRETCH, 0) + 1)
+        begin = (start.turned[(begins + _STRETCH).clip(max=count - 1)] - start.turned[begins]).argmax()
+        is_chosen = start.is_posed & (np.abs(np.arange(count) - begin - _STRETCH / 2) <= _STRETCH / 2)
+        if not is_chosen.any() or attempt == _CALIBRATIONS - 1:
+            break
+        views = Views.of(np.flatnonzero(is_chosen), start.world_from_camera[is_chosen])
+        (better,) = bundle_adjust(_unadjusted(matches, lens, views, is_chosen), matches.pixel, _CALIBRATING).lenses
+        if not _CLOSE < abs(better.params[0] / lens.params[0] - 1) < 1:
+            break
+        lens = better
+    return lens, edges, start
 
 
-def _write_database(path: Path, matches: Matches) -> None:
-    """View v becomes image v + 1."""
-    camera = matches.camera
-    with pycolmap.Database.open(path) as database, pycolmap.DatabaseTransaction(database):
-        database.write_camera(camera)
-        rig = pycolmap.Rig()
-        rig.add_ref_sensor(camera.sensor_id)
-        rig_id = database.write_rig(rig)
-        for image_id, each in enumerate(matches.features, 1):
-            image = pycolmap.Image(name=str(image_id), camera_id=camera.camera_id, image_id=image_id)
-            frame = pycolmap.Frame(rig_id=rig_id)
-            frame.add_data_id(image.data_id)
-            database.write_image(image, use_image_id=True)
-            database.write_frame(frame)
-            database.write_keypoints(image_id, each.pixels.astype(np.float32))
-        for (first, second), verified in matches.graph.items():
-            database.write_matches(first + 1, second + 1, verified.inlier_matches)
-            database.write_two_view_geometry(first + 1, second + 1, verified)
+def _unadjusted(matches: Matches, lens: Lens, views: Views, is_chosen: np.ndarray) -> Geometry:
+    """`views` are the chosen keyframes."""
+    links = {pair: rows for pair, rows in matches.links.items() if is_chosen[list(pair)].all()}
+    tracks, colors = replace(matches, links=links).tracks()
+    tracks = replace(tracks, view=np.cumsum(is_chosen)[tracks.view] - 1)
+    return with_points([lens], views, tracks, colors, matches.pixel, _UNADJUSTED)
 
 
-def _map(database: Path, pixel: float) -> list[pycolmap.Reconstruction]:
-    calibration = pycolmap.ViewGraphCalibrationOptions(random_seed=0, relpose_max_error=pixel)
-    pycolmap.calibrate_view_graph(database, calibration)
-    options = pycolmap.GlobalPipelineOptions(random_seed=0)
-    options.mapper.bundle_adjustment.ceres.loss_function_scale = pixel
-    options.mapper.bundle_adjustment.ceres.solver_options.max_num_iterations = 30
-    models = pycolmap.global_mapping(database, database.parent, database.parent, options)
-    return [model for model in models.values() if model.num_points3D()]
+def _with_distant_links(
+    task: Task, matches: Matches, edges: Edges, start: Start, lens: Lens
+) -> tuple[Matches, Start, int]:
+    """The matches that gave edges, the start from them all, and how many links were added."""
+    alike, links, tried, near = likeness(matches.features), dict(matches.links), set(matches.links), len(edges)
+    on_progress = task.begin("Closing loops", 0.8, 0.9)
+    for _ in range(_SEARCHES):
+        pairs = [pair for pair in candidates(alike, start.fragment) if pair not in tried]
+        tried.update(pairs)
+        found = {
+            pair: rows for pair, rows in matches.verified(pairs, on_progress).items() if len(rows) >= _FEWEST_ACROSS
+        }
+        accepted = credible(relative_poses(matches, found, lens, lambda done: None), start)
+        if not accepted:
+            break
+        links, edges, fragments = links | found, edges | accepted, start.fragment.max()
+        start, on_progress = start_from(edges, lens, len(alike), matches.pixel), lambda done: None
+        if start.fragment.max() in (0, fragments):
+            break
+    return replace(matches, links={pair: links[pair] for pair in edges}), start, len(edges) - near

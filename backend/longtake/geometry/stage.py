@@ -17,13 +17,5 @@ def run(task: Task) -> Facts:
     keyframes = Keyframes.read(task.job.folder("frames"))
     geometry, facts = ENGINES[task.recipe.geometry.engine](task, keyframes)
     geometry.write(task.output)
-    warn_of_unsolved(task, keyframes, set(keyframes.indices) - set(geometry.views.frame.tolist()))
-    return facts | {"keyframes_solved": len(geometry.views.frame), "shots": 1}
-
-
-def warn_of_unsolved(task: Task, keyframes: Keyframes, frames: set[int]) -> None:
-    if frames:
-        task.warn(
-            f"{len(frames)} of {len(keyframes.indices)} keyframes are not on the solved path "
-            f"({keyframes.time_spans(frames)}): they are left out of training, and the camera is guessed there."
-        )
+    views = geometry.views
+    return {"cuts": [], **facts, "keyframes_solved": int(views.solved.sum()), "shots": int(views.shot.max()) + 1}

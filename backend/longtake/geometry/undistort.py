@@ -1,17 +1,28 @@
 """From the footage's lenses to one ideal pinhole camera."""
 
+from dataclasses import replace
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
 from longtake.formats.cameras import Lens, Pinhole
-from longtake.geometry.colmap import camera_of
-from longtake.video.images import Size
+from longtake.geometry.lenses import camera_of, slopes_at
+from longtake.geometry.result import Depth, Geometry, Views
+from longtake.job.task import OnProgress, Task
+from longtake.parallel import parallel_map
+from longtake.video.images import read_image, write_image
+from longtake.video.keyframes import image_path
+from longtake.video.masks import read_mask, write_mask
+
+_BLOCK = 4  # pixels
 
 
 def shared_pinhole(lenses: list[Lens]) -> Pinhole:
     """The widest camera of the footage's size that sees nothing outside any of the lenses' pictures."""
     first = camera_of(lenses[0])
-    width, height, cx, cy = first.width, first.height, first.principal_point_x, first.principal_point_y
+    centres = [(each.principal_point_x, each.principal_point_y) for each in map(camera_of, lenses)]
+    width, height, (cx, cy) = first.width, first.height, np.median(centres, axis=0).tolist()
     if len(lenses) == 1 and first.is_undistorted():
         return Pinhole(width, height, first.focal_length_x, first.focal_length_y, cx, cy)
     along = np.linspace(0, 1, 65)
@@ -25,21 +36,42 @@ def shared_pinhole(lenses: list[Lens]) -> Pinhole:
     return Pinhole(width, height, focal, focal, cx, cy)
 
 
-class Undistorter:
-    """Resamples pictures of one `size` from a lens to a pinhole, both given at the source's size."""
+def undistorted_depth(geometry: Geometry, pinhole: Pinhole) -> Depth:
+    depth, views = geometry.depth, geometry.views
+    slopes = slopes_at(geometry.lenses, views.lens[np.searchsorted(views.frame, depth.frame)], depth.pixel)
+    return replace(depth, pixel=pinhole.project(np.insert(slopes, 2, 1, axis=1)))
 
-    def __init__(self, lens: Lens, pinhole: Pinhole, size: Size) -> None:
-        self._camera, self._pinhole = camera_of(lens), pinhole
-        small = pinhole.resized(*size)
-        grid = np.stack(np.meshgrid(*map(np.arange, size)), axis=-1).reshape(-1, 2)
-        rays = np.column_stack([(grid + 0.5 - (small.cx, small.cy)) / (small.fx, small.fy), np.ones(len(grid))])
-        sources = self._camera.img_from_cam(rays) * size / (lens.width, lens.height) - 0.5
-        self._sources = sources.reshape(size[1], size[0], 2).astype(np.float32)
 
-    def image(self, image: np.ndarray) -> np.ndarray:
-        x, y = self._sources.transpose(2, 0, 1)
-        return cv2.remap(image, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+def undistort_keyframes(
+    task: Task, lenses: list[Lens], views: Views, pinhole: Pinhole, on_progress: OnProgress
+) -> None:
+    """Write the solved views' pictures and masks."""
+    folder, size = task.job.folder("frames"), tuple(task.job.facts()["training_size"])
 
-    def pixels(self, pixels: np.ndarray) -> np.ndarray:
-        """[N, 2] at the source's size."""
-        return self._pinhole.project(np.column_stack([self._camera.cam_from_img(pixels), np.ones(len(pixels))]))
+    @lru_cache(maxsize=4)
+    def sources(lens: int) -> np.ndarray:
+        return _sources(lenses[lens], pinhole.resized(*size))
+
+    def undistort(view: int) -> None:
+        def resampled(image: np.ndarray) -> np.ndarray:
+            return cv2.remap(image, sources(views.lens[view]), np.empty(0), cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+
+        frame = views.frame[view]
+        write_image(image_path(task.output, frame), resampled(read_image(image_path(folder, frame))))
+        if (mask := read_mask(folder, frame, size)) is not None:
+            write_mask(task.output, frame, resampled(mask))
+
+    parallel_map(undistort, np.flatnonzero(views.solved).tolist(), on_progress)
+
+
+def _sources(lens: Lens, target: Pinhole) -> np.ndarray:
+    """[H, W, 2] where each of the target's pixels lies in the lens's picture, reduced to the target's size.
+
+    The lens is worked out at the centres of blocks, with a ring of them beyond the edge, and interpolated.
+    """
+    size = (target.width, target.height)
+    x, y = np.meshgrid(*(_BLOCK * np.arange(-0.5, side / _BLOCK + 1.5) for side in size))
+    rays = np.dstack([(x - target.cx) / target.fx, (y - target.cy) / target.fy, np.ones_like(x)]).reshape(-1, 3)
+    coarse = camera_of(lens).img_from_cam(rays) * size / (lens.width, lens.height) - 0.5
+    fine = cv2.resize(coarse.reshape(*x.shape, 2).astype(np.float32), None, fx=_BLOCK, fy=_BLOCK)
+    return fine[_BLOCK : _BLOCK + target.height, _BLOCK : _BLOCK + target.width].copy()

@@ -7,6 +7,7 @@ predecessor has run again since is no longer finished.
 
 import filecmp
 import json
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -22,15 +23,26 @@ FORMAT_VERSION = 1
 
 CAMERAS = "cameras.json"
 TRAJECTORY = "trajectory.tum"
-POINTS = "points.ply"
-SPLATS = {"linear": "splats.linear.ply", "srgb": "splats.srgb.ply"}  # by blend space
 REPORT = "report.json"
 REPORT_PAGE = "report.html"
 LOCK = ".lock"
 
-_PUBLISHED = (CAMERAS, TRAJECTORY, POINTS, *SPLATS.values())
+_PUBLISHED = re.compile(r"cameras\.json|trajectory\.tum|points(\.shot\d+)?\.ply|splats(\.shot\d+)?\.(linear|srgb)\.ply")
 _MARKER = "job.json"
 _RECORD = "stage.json"
+
+
+def shot_file(stem: str, shot: int, suffix: str) -> str:
+    """The first shot's file has the plain name; people count the others from 2."""
+    return f"{stem}.shot{shot + 1}.{suffix}" if shot else f"{stem}.{suffix}"
+
+
+def points_file(shot: int) -> str:
+    return shot_file("points", shot, "ply")
+
+
+def splats_file(shot: int, blend: str) -> str:
+    return shot_file("splats", shot, f"{blend}.ply")
 
 
 @dataclass(frozen=True)
@@ -115,7 +127,8 @@ class Job:
     def publish(self) -> None:
         """Copy each result to the top from the last finished stage that wrote it; drop those out of date."""
         folders = [self.folder(stage) for stage in reversed(self.finished())]
-        for name in _PUBLISHED:
+        names = {path.name for folder in (self.root, *folders) for path in folder.iterdir()}
+        for name in filter(_PUBLISHED.fullmatch, names):
             target = self.root / name
             source = next((folder / name for folder in folders if (folder / name).is_file()), None)
             if source is None:
@@ -126,7 +139,7 @@ class Job:
 
     def publishes(self, path: Path) -> bool:
         """Whether the next run would replace or remove `path`."""
-        return path.name in _PUBLISHED and path.resolve().parent == self.root.resolve()
+        return bool(_PUBLISHED.fullmatch(path.name)) and path.resolve().parent == self.root.resolve()
 
     def _read_versioned(self, name: str) -> dict[str, Any]:
         try:

@@ -29,6 +29,7 @@ class FramesRecipe:
     long_side: int  # pixels; 0 keeps the source's
     spacing: float  # image motion between keyframes, as a share of the long side
     stride: int = 0  # above zero, every so many frames are keyframes instead
+    masks: str = ""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class LogerRecipe:
 
 @dataclass(frozen=True)
 class GeometryRecipe:
-    long_side: int  # features are found at this size, whatever size supervises training
+    pixels: int  # features are found in pictures of this size, whatever size supervises training
     features: int  # per keyframe
     engine: str = Settings.geometry
     loger: LogerRecipe = LogerRecipe()
@@ -90,6 +91,8 @@ class TrainRecipe:
     overdraw_weight: float = 1e-4  # keeps them compact, or they become a haze of large, faint needles
     random_background: bool = True  # makes surfaces opaque, where a black one lets dark ones stay clear
     correct_poses: bool = True
+    match_exposure: bool = True
+    ignore_passing: bool = True  # people and cars
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ class Recipe:
 PRESETS = {
     "draft": Recipe(
         FramesRecipe(long_side=640, spacing=0.05),
-        GeometryRecipe(long_side=640, features=1500),
+        GeometryRecipe(pixels=640 * 360, features=1500),
         TrainRecipe(
             steps=Growth(30, 2_000, 12_000),
             splats=Growth(1_000, 60_000, 400_000),
@@ -115,18 +118,18 @@ PRESETS = {
     ),
     "standard": Recipe(
         FramesRecipe(long_side=1920, spacing=0.035),
-        GeometryRecipe(long_side=1280, features=3000),
+        GeometryRecipe(pixels=640 * 360, features=1500),
         TrainRecipe(steps=Growth(70, 10_000, 120_000), splats=Growth(5_000, 500_000, 5_000_000)),
     ),
     "best": Recipe(
         FramesRecipe(long_side=0, spacing=0.025),
-        GeometryRecipe(long_side=1600, features=5000),
+        GeometryRecipe(pixels=1280 * 720, features=4000),
         TrainRecipe(steps=Growth(150, 30_000, 300_000), splats=Growth(15_000, 2_000_000, 50_000_000)),
         seed=SeedRecipe(most=Growth(6_000, 800_000, 3_000_000)),
     ),
     "article": Recipe(
         FramesRecipe(long_side=1920, spacing=0.035),
-        GeometryRecipe(long_side=960, features=3000),
+        GeometryRecipe(pixels=640 * 360, features=1500),
         TrainRecipe(
             steps=Growth.fixed(60_000),
             splats=Growth(5_000, 500_000, 5_000_000),
@@ -139,6 +142,8 @@ PRESETS = {
             anchor_all=True,
             overdraw_weight=0.0,
             random_background=False,
+            match_exposure=False,
+            ignore_passing=False,
         ),
         RefineRecipe(bundle_adjust=False),
     ),
@@ -153,6 +158,7 @@ REFIT = TrainRecipe(
     overdraw_weight=0.0,
     random_background=False,
     correct_poses=False,
+    ignore_passing=False,
 )
 
 
@@ -166,7 +172,12 @@ def recipe_for(settings: Settings) -> Recipe:
         holdout=settings.holdout,
         memory_budget=settings.memory_budget,
     )
-    frames = replace(preset.frames, long_side=settings.resolution or preset.frames.long_side, stride=settings.stride)
+    frames = replace(
+        preset.frames,
+        long_side=settings.resolution or preset.frames.long_side,
+        stride=settings.stride,
+        masks=settings.masks,
+    )
     geometry = replace(preset.geometry, engine=settings.geometry)
     if settings.geometry != "sfm":
         loger = LogerRecipe(settings.checkpoint, settings.window, settings.overlap, settings.reset, settings.base_rate)

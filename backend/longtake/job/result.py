@@ -8,15 +8,15 @@ from longtake.formats.cameras import CameraTrack, Pinhole
 from longtake.formats.points import Points
 from longtake.formats.splats import Splats
 from longtake.job.errors import InputError
-from longtake.job.folder import POINTS, Job
+from longtake.job.folder import Job, points_file
 
 
 @dataclass(frozen=True)
 class Result:
     report: dict[str, Any]
     track: CameraTrack
-    points: Points
-    splats: list[Splats]  # none until the job has trained
+    points: list[Points]  # for each shot
+    splats: list[Splats]  # likewise, but none until the job has trained
 
     @classmethod
     def read(cls, job: Job, *, needs_splats: bool = False) -> "Result":
@@ -24,7 +24,8 @@ class Result:
         if needs_splats and not report["splat_files"]:
             raise InputError(f"'{job.root}' has no splats yet; run the job to its end.")
         splats = [Splats.read(job.root / name) for name in report["splat_files"]]
-        return cls(report, track, Points.read(job.root / POINTS), splats)
+        points = [Points.read(job.root / points_file(shot)) for shot in range(report["shots"])]
+        return cls(report, track, points, splats)
 
     @property
     def name(self) -> str:

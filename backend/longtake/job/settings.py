@@ -79,6 +79,12 @@ class Settings:
         0.0, "GPU Memory", "Gigabytes of GPU memory to stay within; 0 uses what is free", minimum=1, metavar="GB"
     )
     stride: int = option(0, "Stride", "Make every Nth frame a keyframe; 0 chooses sharp ones by camera motion")
+    masks: str = option(
+        "",
+        "Masks",
+        "A folder with a picture for each frame, or one for all: what is black or clear in it is ignored",
+        metavar="FOLDER",
+    )
     until: str = option(
         "train",
         "Stop After",
@@ -86,8 +92,8 @@ class Settings:
         choices={
             "frames": "Choose keyframes",
             "geometry": "Solve cameras and points",
-            "refine": "Adjust, level and undistort",
-            "seed": "Merge points into the first splats",
+            "refine": "Adjust, level, and solve every frame",
+            "seed": "Undistort keyframes and merge points into the first splats",
             "train": "Train splats and correct the cameras",
         },
     )

@@ -18,7 +18,10 @@ from longtake.report.history import History, picture_paths
 _OVERVIEW = {
     "frames": ("Frames", "{:,}"),
     "keyframes": ("Keyframes", "{:,}"),
-    "keyframes_solved": ("Solved", "{:,}"),
+    "keyframes_solved": ("Keyframes solved", "{:,}"),
+    "frames_solved": ("Frames solved", "{:,}"),
+    "shots": ("Shots", "{:,}"),
+    "loop_links": ("Links that close loops", "{:,}"),
     "prior_drift": ("Scale drift a window", "{:.1%}"),
     "prior_jitter": ("Prior's jitter", "{:.2f}°"),
     "prior_confidence": ("Prior's confidence", "{:.2f}"),
@@ -63,7 +66,7 @@ def page(job: Job, report: dict[str, Any]) -> str:
 def _sections(job: Job, report: dict[str, Any]) -> Iterator[str]:
     yield from (f'<p class="warning">{escape(warning)}</p>' for warning in report["warnings"])
     yield _figures(report, _OVERVIEW)
-    yield f'<p class="quiet">{escape(report.get("engine_reason", ""))}</p>'
+    yield f'<p class="quiet">{escape(" ".join([report.get("engine_reason", ""), *report.get("scale", [])]))}</p>'
     if "train" in report["seconds"]:
         history = History.read(job.folder("train"))
         yield from _pictures(job.folder("train"), history, report)
@@ -108,7 +111,7 @@ def _pictures(folder: Path, history: History, report: dict[str, Any]) -> Iterato
 
 
 def _camera_path(track: CameraTrack) -> Iterator[str]:
-    before, after = track.uncorrected[track.solved], track.world_from_camera[track.solved]
+    before, after = track.uncorrected[track.keyframe], track.world_from_camera[track.keyframe]
     moved = np.linalg.norm(after[:, :3, 3] - before[:, :3, 3], axis=1)
     cosines = ((before[:, :3, :3] * after[:, :3, :3]).sum((1, 2)) - 1) / 2
     turned = np.degrees(np.arccos(cosines.clip(-1, 1)))

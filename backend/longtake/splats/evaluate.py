@@ -26,7 +26,8 @@ def fit_pose(view: View, draw: Draw, pinhole: Pinhole, unit: float) -> None:
     view.calibrate_pose(draw, pinhole, unit)
     for progress in np.linspace(0, 1, _FIT_STEPS).tolist():
         reduced = coarse_to_fine(pinhole, progress, until=0.65)
-        photometric_loss(draw(reduced, view.pose.camera_from_world()).srgb(), view.photo(reduced))[0].backward()
+        picture = draw(reduced, view.pose.camera_from_world()).srgb(gain=view.gain)
+        photometric_loss(picture, view.target(reduced, picture))[0].backward()
         view.pose.step(decay(LONGEST_POSE_STEPS, progress))
 
 

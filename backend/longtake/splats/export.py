@@ -11,17 +11,17 @@ from torch import Tensor
 from longtake.formats.cameras import Pinhole
 from longtake.geometry.extent import camera_distances
 from longtake.job.errors import InputError
-from longtake.job.events import Listener, Progress
-from longtake.job.folder import Job, replacing
+from longtake.job.events import Listener, Notice, Progress
+from longtake.job.folder import Job, replacing, shot_file
 from longtake.job.recipe import REFIT
 from longtake.job.result import Result
 from longtake.job.task import throttled
+from longtake.splats.device import choose_device
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population
 from longtake.splats.poses import CorrectedPose
-from longtake.splats.render import stage_result
+from longtake.splats.render import stage_shot
 from longtake.splats.schedule import Schedule
-from longtake.splats.studio import Studio
 from longtake.splats.trainer import Trainer
 from longtake.splats.views import View
 
@@ -33,22 +33,23 @@ def export_splats(job: Job, path: Path, blend: str, device: str, emit: Listener)
         raise InputError(f"'{path}' is a name that the job keeps for itself; choose another.")
     result = Result.read(job, needs_splats=True)
     path.parent.mkdir(parents=True, exist_ok=True)
-    (splats,) = result.splats
-    if blend != result.blend:
-        splats = _refit(result, *stage_result(result, device, emit), emit).to_splats()
-    with replacing(path) as temporary:
-        splats.write(temporary)
+    for shot, splats in enumerate(result.splats):
+        if blend != result.blend:
+            splats = _refit(result, shot, choose_device(device, lambda text: emit(Notice(text))), emit).to_splats()
+        with replacing(path.with_name(shot_file(path.stem, shot, path.suffix[1:]))) as temporary:
+            splats.write(temporary)
 
 
-def _refit(result: Result, gaussians: Gaussians, studio: Studio, emit: Listener) -> Gaussians:
+def _refit(result: Result, shot: int, device: torch.device, emit: Listener) -> Gaussians:
     """Train a copy, blended the other way, on renders of the original. It needs no footage."""
+    gaussians, studio = stage_shot(result, shot, device)
 
     def original(pose: np.ndarray, pinhole: Pinhole) -> Tensor:
         return studio.draw(gaussians, pinhole, torch.from_numpy(np.linalg.inv(pose))).srgb().clamp(0, 1)
 
-    poses = result.track.world_from_camera[result.track.solved]
+    poses = result.track.world_from_camera[result.track.keyframe & (result.track.shot == shot)]
     views = [View(index, CorrectedPose(pose), partial(original, pose)) for index, pose in enumerate(poses)]
-    reach = camera_distances(poses, result.splats[0].means)
+    reach = camera_distances(poses, result.splats[shot].means)
     copy = Population.of(Gaussians(gaussians.table.clone()), np.zeros(len(reach), bool), reach)
     schedule = Schedule(REFIT, result.training_pinhole, REFIT.steps.at(len(views)), len(copy), len(copy), start=0.6)
     trainer = Trainer(copy, views, replace(studio, linear=not studio.linear), schedule, result.report["median_spacing"])

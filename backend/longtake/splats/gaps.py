@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from longtake.formats.cameras import Pinhole
 from longtake.formats.poses import transform
+from longtake.geometry.groups import group_by_size
 from longtake.geometry.seeds import Seeds
-from longtake.geometry.voxels import group_by_size
 from longtake.splats.views import View
 
 _CELLS = 20  # along the long side: each view may add a seed in each

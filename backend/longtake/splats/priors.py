@@ -27,6 +27,14 @@ class DepthTarget:
         mask = (depth.confidence[rows] >= _CONFIDENT) & (depths > 0) & np.all((places >= 0) & (places < 1), axis=1)
         return cls(*(torch.tensor(each[mask], dtype=torch.float32, device=device) for each in (places, depths)))
 
+    def outside(self, mask: Tensor | None) -> "DepthTarget":
+        """Without the samples under an [h, w] mask."""
+        if mask is None:
+            return self
+        x, y = (self.places[:, 0] * mask.shape[1]).long(), (self.places[:, 1] * mask.shape[0]).long()
+        is_kept = ~mask[y.clamp_max(mask.shape[0] - 1), x.clamp_max(mask.shape[1] - 1)]
+        return DepthTarget(self.places[is_kept], self.depths[is_kept])
+
 
 def inverse_depth(depth: Tensor, alpha: Tensor, unit: float) -> Tensor:
     """`unit` over a render's expected depth, which tends to 1 where nothing is drawn."""

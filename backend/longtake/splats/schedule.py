@@ -21,6 +21,15 @@ _RATES = {
 }
 LONGEST_POSE_STEPS = (1e-2, 1e-4)  # radians of image motion
 _LEAST_SIDE = 128  # pixels on the long side of a reduced picture
+_SEARCHES = (
+    0.03,
+    0.07,
+    0.12,
+    0.2,
+    0.3,
+    0.45,
+    0.65,
+)  # for what is passing; the first must come before it has been learnt
 _ROUNDS = 60  # of densification
 
 
@@ -69,6 +78,9 @@ class Schedule:
 
     def depth_weight(self, step: int) -> float:
         return decay(self.recipe.depth_weights, self.progress(step))
+
+    def seeks_passing(self, step: int) -> bool:
+        return self.recipe.ignore_passing and any(step == round(share * self.steps) for share in _SEARCHES)
 
     def densifies(self, step: int) -> bool:
         """Never so late that the new Gaussians have no time to settle."""

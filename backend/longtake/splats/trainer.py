@@ -2,11 +2,12 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from longtake.job.task import OnProgress
 from longtake.splats.adam import adam_step
@@ -19,10 +20,12 @@ from longtake.splats.raster.culling import rows_in_view
 from longtake.splats.raster.interface import Camera
 from longtake.splats.schedule import Schedule
 from longtake.splats.studio import Studio
+from longtake.splats.transients import Search
 from longtake.splats.views import View
 
 TERMS = ("l1", "dssim", "depth", "anchor")
 _CURVE_POINTS = 100
+_ERASED = -8.0  # an opacity's logit that the next densification prunes
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Trainer:
     studio: Studio
     schedule: Schedule
     spacing: float  # the seeds' median distance apart
+    passing: dict[int, Tensor] = field(default_factory=dict)  # by frame, where there is any: [h, w] bool
 
     def run(self, on_progress: OnProgress) -> dict[str, list[float]]:
         """Train, and return curves of the loss's terms and the number of Gaussians against "step"."""
@@ -43,6 +47,8 @@ class Trainer:
             )
         points, recent = [], []
         for step, view in zip(range(schedule.steps), _shuffled_epochs(self.views), strict=False):
+            if schedule.seeks_passing(step) and step >= len(self.views):
+                self.seek_passing()
             recent.append(self.step(step, view))
             if schedule.densifies(step):
                 densify(self.population, schedule.target_count(step), self.spacing)
@@ -51,6 +57,13 @@ class Trainer:
                 recent = []
             on_progress(schedule.work_done(step + 1))
         return dict(zip(("step", "gaussians", *TERMS), map(list, zip(*points, strict=True)), strict=True))
+
+    def seek_passing(self) -> None:
+        search, gaussians = Search(self.views, self.schedule.pinhole, self.studio), self.population.gaussians
+        masks = [search.passing(gaussians, view) for view in range(len(self.views))]
+        self.passing = {view.frame: mask for view, mask in zip(self.views, masks, strict=True) if mask.any()}
+        if self.passing:
+            gaussians.opacity_logits[search.ghosts(gaussians, masks)] = _ERASED
 
     def step(self, step: int, view: View) -> Tensor:
         """Returns the unweighted TERMS."""
@@ -66,8 +79,13 @@ class Trainer:
 
         render = studio.rasterise(gaussians, camera)
         background = torch.rand(3, device=studio.device) if recipe.random_background else None
-        loss, photometric = photometric_loss(render.srgb(background), view.photo(pinhole))
-        depth = depth_loss(render, view.depth, studio.unit) if view.depth else loss.new_zeros(())
+        picture = render.srgb(background, view.gain)
+        target = view.target(pinhole, picture)
+        if (passing := self.passing.get(view.frame)) is not None:
+            is_passing = interpolate(passing[None, None].byte(), picture.shape[1:], mode="nearest-exact")[0] > 0
+            target = torch.where(is_passing, picture.detach(), target)
+        loss, photometric = photometric_loss(picture, target)
+        depth = depth_loss(render, view.depth.outside(passing), studio.unit) if view.depth else loss.new_zeros(())
         tethered = population.dense[rows] | recipe.anchor_all
         anchor = anchor_loss(gaussians.means, population.anchor[rows], tethered, len(population), studio.unit)
         loss = loss + schedule.depth_weight(step) * depth + recipe.anchor_weight * anchor

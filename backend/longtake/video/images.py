@@ -12,8 +12,11 @@ Size = tuple[int, int]  # width, height
 
 def read_image(path: Path, *, exif_rotation: bool = True) -> np.ndarray:
     """[H, W, 3]"""
+    return decoded(path, cv2.IMREAD_COLOR_RGB | (0 if exif_rotation else cv2.IMREAD_IGNORE_ORIENTATION))
+
+
+def decoded(path: Path, flags: int) -> np.ndarray:
     data = np.fromfile(path, np.uint8)
-    flags = cv2.IMREAD_COLOR_RGB | (0 if exif_rotation else cv2.IMREAD_IGNORE_ORIENTATION)
     image = cv2.imdecode(data, flags) if data.size else None
     if image is None:
         raise InputError(f"'{path}' is damaged or is not an image.")
@@ -35,6 +38,11 @@ def fitted(size: Size, long_side: int) -> Size:
     """`size` reduced, if need be, to `long_side`; 0 means no limit."""
     factor = min(long_side / max(size), 1.0) if long_side else 1.0
     return max(round(size[0] * factor), 1), max(round(size[1] * factor), 1)
+
+
+def within(size: Size, pixels: int) -> Size:
+    """`size` reduced, if need be, to that many `pixels`."""
+    return fitted(size, round(max(size) * (pixels / (size[0] * size[1])) ** 0.5))
 
 
 def resized(image: np.ndarray, size: Size) -> np.ndarray:

@@ -37,6 +37,12 @@ class Input:
             raise InputError(f"{where} holds no JPEG, PNG, TIFF, WebP or BMP images.")
         return cls(path, images, model)
 
+    @classmethod
+    def of_images(cls, folder: Path) -> "Input":
+        if not (found := cls.at(folder)).images:
+            raise InputError(f"'{folder}' is a file, not a folder of images.")
+        return found
+
     def fingerprint(self) -> str:
         """Changes with the content alone, so that a job can move to another machine."""
         model_files = sorted(filter(Path.is_file, self.model.iterdir())) if self.model else []

@@ -1,43 +1,39 @@
 """Choosing keyframes: the sharpest frame in each stretch of camera motion."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from longtake.video.images import Size, fitted, resized, size_of
+from longtake.video.motion import Measured
 from longtake.video.sources import Frame
 
-_SHARPNESS_SIDE = 640
-_FLOW_SIZE = (192, 192)  # whatever the aspect: flow needs room for its patches on both axes
 _WINDOW = (0.6, 1.4)  # a keyframe is chosen among the frames this many spacings from the last
+_FEWEST_SHARED = 0.3  # the share of a keyframe's trails that should reach the next, whatever the flow says
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    frame: Frame
-    sharpness: float
-    drift: np.ndarray  # [S, 2] the image motion at sample points, summed since the first frame
-
-
-def select_keyframes(frames: Iterable[Frame], size: Size, spacing: float) -> Iterator[Frame]:
-    """Yield keyframes about `spacing` long sides of image motion apart, holding two frames at most.
+def select_keyframes(candidates: Iterator[Measured], spacing: float) -> Iterator[Frame]:
+    """Yield keyframes about `spacing` long sides of image motion apart, holding three frames at most.
 
     Motion is summed as vectors, so a shaking camera that goes nowhere adds none. The first and last frames
-    are kept too, so that the camera's path spans the clip.
+    are kept too, so that the camera's path spans the clip, and so are those on both sides of a break.
     """
     near, far = (spacing * bound for bound in _WINDOW)
-    candidates = _measure(frames, size)
-    kept = current = next(candidates)
+    kept = previous = current = next(candidates)
     yield kept.frame
     best = None
     for current in candidates:
-        if best and _motion(kept, current) > far:
+        if best and (_motion(kept, current) > far or _is_losing(kept, current)):
             kept, best = best, None
             yield kept.frame
-        if _motion(kept, current) >= near and (best is None or current.sharpness > best.sharpness):
+        if _is_losing(kept, current) and previous is not kept:
+            kept = previous
+            yield kept.frame
+        if _is_losing(kept, current):
+            kept = current
+            yield kept.frame
+        elif _motion(kept, current) >= near and (best is None or current.sharpness > best.sharpness):
             best = current
+        previous = current
     if best:
         kept = best
         yield kept.frame
@@ -54,21 +50,14 @@ def every_nth(frames: Iterable[Frame], stride: int) -> Iterator[Frame]:
         yield frame
 
 
-def _motion(start: _Candidate, end: _Candidate) -> float:
+def _motion(start: Measured, end: Measured) -> float:
     """A high quantile, since in a forward walk the middle of the picture hardly moves."""
-    return float(np.quantile(np.linalg.norm(end.drift - start.drift, axis=1), 0.75))
+    distances = np.linalg.norm(end.drift - start.drift, axis=1)
+    rank = 3 * len(distances) // 4
+    return float(np.partition(distances, rank)[rank])
 
 
-def _measure(frames: Iterable[Frame], size: Size) -> Iterator[_Candidate]:
-    flow = cv2.DISOpticalFlow.create(cv2.DISOpticalFlow_PRESET_ULTRAFAST)
-    flow.setFinestScale(1)
-    previous, drift = None, np.zeros((1, 2))
-    for frame in frames:
-        grey = frame.grey(fitted(size, _SHARPNESS_SIDE))
-        small = resized(grey, _FLOW_SIZE)
-        if previous is not None:
-            moves = flow.calc(previous, small, np.zeros((*small.shape, 2), np.float32))[4::8, 4::8]
-            drift = drift + moves.reshape(-1, 2) / size_of(small) * size / max(size)
-        previous = small
-        _, deviation = cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))
-        yield _Candidate(frame, float(deviation[0, 0]), drift)
+def _is_losing(start: Measured, end: Measured) -> bool:
+    """Trails are numbered as they start, so those of `start` come first."""
+    shared = np.searchsorted(end.trails, start.trails.max(initial=-1), side="right")
+    return bool(shared < _FEWEST_SHARED * max(len(start.trails), len(end.trails)))

@@ -1,14 +1,23 @@
 """The frames stage: decode the input once and keep its keyframes."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
+import numpy as np
+
+from longtake.job import arrays
 from longtake.job.errors import InputError
 from longtake.job.task import Facts, Task, counted
+from longtake.parallel import ahead
+from longtake.video.diagnosis import diagnose
 from longtake.video.images import fitted, write_image
 from longtake.video.inputs import Input
 from longtake.video.keyframes import Keyframes, image_path
+from longtake.video.masks import Masks, write_mask
+from longtake.video.motion import Measured, measure
 from longtake.video.selection import every_nth, select_keyframes
 from longtake.video.sources import Frame, open_source
+from longtake.video.trails import TRAILS, Trails
 
 _FEWEST_KEYFRAMES = 3
 
@@ -16,19 +25,34 @@ _FEWEST_KEYFRAMES = 3
 def run(task: Task) -> Facts:
     footage, recipe = Input.at(task.input), task.recipe.frames
     source = open_source(footage)
-    size = fitted(source.size, recipe.long_side)
+    size, masks = fitted(source.size, recipe.long_side), recipe.masks and Masks.at(Path(recipe.masks))
     times: list[float] = []
+    sightings = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros((0, 2), np.float32), np.zeros((0, 2)))]
 
     def frames() -> Iterator[Frame]:
         for frame in counted(source.frames(), source.expected_frames, task.begin("Choosing keyframes", 0, 1)):
             times.append(frame.time)
             yield frame
 
-    stride = recipe.stride or (1 if footage.model else 0)  # a data set's images have been chosen already
-    indices = []
-    for frame in every_nth(frames(), stride) if stride else select_keyframes(frames(), source.size, recipe.spacing):
+    def measured() -> Iterator[Measured]:
+        for each in measure(frames(), source.size):
+            sightings.append(
+                (np.full(len(each.trails), each.frame.index, np.int32), each.trails, each.corners, each.pan[None])
+            )
+            yield each
+
+    def keep(frame: Frame) -> int:
         write_image(image_path(task.output, frame.index), frame.rgb(size))
-        indices.append(frame.index)
+        if masks:
+            write_mask(task.output, frame.index, masks.of(frame.index, size))
+        return frame.index
+
+    stride = recipe.stride or (1 if footage.model else 0)  # a data set's images have been chosen already
+    if stride:
+        chosen = every_nth(frames() if footage.model else (each.frame for each in measured()), stride)
+    else:
+        chosen = select_keyframes(measured(), recipe.spacing)
+    indices = [keep(frame) for frame in ahead(chosen)]
 
     if len(times) < _FEWEST_KEYFRAMES:
         raise InputError(f"'{task.input}' has too few pictures: at least {_FEWEST_KEYFRAMES} are needed.")
@@ -38,7 +62,14 @@ def run(task: Task) -> Facts:
         raise InputError(f"The picture in '{task.input}' hardly moves; film while walking through the scene.")
     for warning in source.warnings:
         task.warn(warning)
-    Keyframes(*source.size, _true_rate(source.frame_rate, times), times, indices).write(task.output)
+    if masks:
+        masks.check_count(len(times))
+    keyframes = Keyframes(*source.size, _true_rate(source.frame_rate, times), times, indices)
+    trails = Trails(*map(np.concatenate, zip(*sightings, strict=True)))
+    for warning in diagnose(keyframes, trails):
+        task.warn(warning)
+    keyframes.write(task.output)
+    arrays.save(task.output / TRAILS, trails)
     return {"frames": len(times), "keyframes": len(indices), "training_size": size}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from longtake.formats.poses import transform
-from longtake.geometry.colmap import camera_of
+from longtake.geometry.lenses import camera_of
 from longtake.geometry.matches import Matches
 from longtake.geometry.prior.maps import DepthMap
 from longtake.geometry.prior.reading import Prior
@@ -43,13 +43,10 @@ def judge(prior: Prior, keyframes: Keyframes, matches: Matches) -> Verdict:
         return Verdict("its rays fit no lens")
     shares: list[list[float]] = [[] for _ in keyframes.indices[1:]]
     strict, neighbours = [], []
-    for (first, second), verified in matches.graph.items():
-        if second - first > _LONGEST_PAIR or len(verified.inlier_matches) < _FEWEST_INLIERS:
+    for (first, second), rows in matches.links.items():
+        if second - first > _LONGEST_PAIR or len(rows) < _FEWEST_INLIERS:
             continue
-        here, there = (
-            matches.features[view].pixels[rows]
-            for view, rows in zip((first, second), verified.inlier_matches.T, strict=True)
-        )
+        here, there = matches.pixels((first, second), rows)
         misses = np.nan_to_num(np.linalg.norm(_carried(prior, keyframes, first, second, here) - there, axis=2), nan=1e9)
         motion = np.median(np.linalg.norm(here - there, axis=1)) + _ALLOWANCE * side
         strict.append(np.median(misses[0]) / motion)

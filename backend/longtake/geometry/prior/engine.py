@@ -1,7 +1,6 @@
 """The second half of the geometry stage when LoGeR is its engine. Dense depth stays in its maps until refine."""
 
 import shutil
-from itertools import pairwise
 
 import numpy as np
 
@@ -27,7 +26,8 @@ def solve(task: Task, keyframes: Keyframes) -> tuple[Geometry, Facts]:
         reason = f"LoGeR's prediction was rejected, since {verdict.objection}; structure from motion ran instead."
         task.warn(reason)
         shutil.rmtree(maps_folder(task.output))
-        return sfm.from_matches(task, keyframes, matches), prior.facts | {"engine": "sfm", "engine_reason": reason}
+        geometry, facts = sfm.from_matches(task, keyframes, matches)
+        return geometry, prior.facts | facts | {"engine": "sfm", "engine_reason": reason}
     if verdict.checked < 0.5:
         task.warn(
             f"The pictures have too few features to check {1 - verdict.checked:.0%} of LoGeR's path; "
@@ -38,12 +38,11 @@ def solve(task: Task, keyframes: Keyframes) -> tuple[Geometry, Facts]:
 
 def _with_tracks(prior: Prior, keyframes: Keyframes, matches: Matches) -> Geometry:
     """Each track's point starts where the prior puts its middle sighting."""
-    tracks, count = matches.tracks(), len(keyframes.indices)
-    bounds = pairwise(np.searchsorted(tracks.view, np.arange(count + 1)))
-    lifted = [features_in_world(prior, keyframes, view, tracks.pixel[slice(*ends)]) for view, ends in enumerate(bounds)]
+    (tracks, colors), every = matches.tracks(), range(len(keyframes.indices))
+    lifted = [features_in_world(prior, keyframes, view, tracks.pixel[tracks.rows(view)]) for view in every]
     lengths = np.bincount(tracks.point)
     middles = np.argsort(tracks.point, kind="stable")[np.cumsum(lengths) - (lengths + 1) // 2]
     positions = np.nan_to_num(np.concatenate(lifted)[middles])
-    points = Points(positions, np.zeros(positions.shape, np.uint8), np.ones(len(positions)))
-    views = Views(np.array(keyframes.indices), np.zeros(count, int), prior.world_from_camera)
+    points = Points(positions, colors, np.ones(len(positions)))
+    views = Views.of(np.array(keyframes.indices), prior.world_from_camera)
     return Geometry([prior.lens], views, points, tracks, Depth(np.zeros(0, int), np.zeros((0, 2)), *np.zeros((2, 0))))

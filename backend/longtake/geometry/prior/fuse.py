@@ -6,10 +6,10 @@ import numpy as np
 
 from longtake.formats.points import Points
 from longtake.formats.poses import transform
-from longtake.geometry.colmap import camera_of
+from longtake.geometry.groups import group_by_size, sums
+from longtake.geometry.lenses import camera_of
 from longtake.geometry.prior.maps import DepthMap, pixel_centres
-from longtake.geometry.result import Depth, Geometry
-from longtake.geometry.voxels import group_by_size, sums
+from longtake.geometry.result import Depth, Geometry, Tracks
 from longtake.job.errors import LongtakeError
 from longtake.job.folder import Job
 from longtake.job.task import OnProgress, counted
@@ -73,4 +73,6 @@ def with_dense_depth(geometry: Geometry, scales: np.ndarray, job: Job, on_progre
         samples.append((frames, pixels[kept].astype(np.float32), depth[kept], confidence[kept]))
     if len(points := cloud.points()) < 16:
         raise LongtakeError("LoGeR found no depth that it is sure of; use --geometry sfm.")
-    return replace(geometry, points=points, depth=Depth(*map(np.concatenate, zip(*samples, strict=True))))
+    return replace(
+        geometry, tracks=Tracks.none(), points=points, depth=Depth(*map(np.concatenate, zip(*samples, strict=True)))
+    )

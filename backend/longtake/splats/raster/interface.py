@@ -47,9 +47,11 @@ class Render:
     # sign so that opposite pulls do not cancel. It is zero exactly for those that added to no pixel.
     pull: Callable[[], Tensor]
 
-    def srgb(self, background: Tensor | None = None) -> Tensor:
-        """[3, H, W] over a `background` [3] in the blend space, or over black."""
+    def srgb(self, background: Tensor | None = None, gain: Tensor | None = None) -> Tensor:
+        """[3, H, W] over a `background` [3] in the blend space, or over black; brighter by a linear `gain` [3]."""
         color = self.color if background is None else self.color.addcmul(background[:, None, None], 1 - self.alpha)
+        if gain is not None:
+            color = color * (gain if self.linear else gain ** (1 / 2.2))[:, None, None]
         return srgb_from_linear(color) if self.linear else color
 
 

@@ -1,0 +1,41 @@
+"""Each frame's exposure and white balance: three gains in linear light, whose logarithms average zero."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from longtake.formats.cameras import Pinhole
+from longtake.geometry.averaging import offsets
+from longtake.geometry.groups import group_by_size
+from longtake.splats.color import linear_from_srgb
+from longtake.splats.samples import Samples
+from longtake.splats.views import View
+
+_SIDE = 128  # pixels on the long side of the pictures that are compared
+_USABLE = (0.06, 0.96)  # sRGB values that neither noise nor clipping spoils
+_NOISE = 0.1  # stops
+_PULL = 0.002  # toward no change, against a typical view's samples together: it stops drift along a walk
+
+
+def solve_exposures(views: Sequence[View], samples: Samples, pinhole: Pinhole) -> np.ndarray:
+    """[V, 3] stops, from how bright the same spot of the scene is in each view."""
+    small = pinhole.scaled(_SIDE / max(pinhole.width, pinhole.height))
+    x, y = (samples.place * (small.width, small.height)).astype(int).clip(0, (small.width - 1, small.height - 1)).T
+    photos = torch.stack([view.photo(small).cpu() for view in views])
+    colors = photos[samples.view, :, y, x]
+    is_usable = ((colors > _USABLE[0]) & (colors < _USABLE[1])).all(1).numpy()
+    if not is_usable.any():
+        return np.zeros((len(views), 3))
+    positions = samples.in_world(np.array([view.pose.world_from_camera() for view in views]))[is_usable]
+    view, spot = samples.view[is_usable], group_by_size(positions, samples.in_camera[is_usable, 2] / small.fx)
+    stops = linear_from_srgb(colors[is_usable]).log2().numpy().astype(float)
+
+    # A lens darkens toward its edge, where a forward walk carries everything. That is no change of exposure.
+    radius = ((samples.in_camera[is_usable, :2] / samples.in_camera[is_usable, 2:]) ** 2).sum(1)
+    radius -= (np.bincount(spot, radius) / np.bincount(spot))[spot]
+    stops -= np.outer(radius, radius @ stops.mean(1) / (radius @ radius + 1e-9))
+
+    noise, pull = np.full(len(view), _NOISE), _PULL * len(view) / len(views) / _NOISE**2
+    found = np.column_stack([offsets(view, spot, channel, noise, np.zeros(len(views)), pull) for channel in stops.T])
+    return found - found.mean(0)
