@@ -15,7 +15,7 @@ from longtake.video.images import read_image
 from longtake.video.keyframes import image_path
 
 TRUE_FROM = {"kitti00": 14}  # its first true poses contradict the pictures
-TRAINING = ("--preset=draft", "--holdout=8", "--steps=2000", "--max-splats=50000")
+TRAINING = ("--preset=draft", "--holdout=8", "--steps=1500", "--max-splats=30000")
 
 
 def path_error(scene, frames, poses):

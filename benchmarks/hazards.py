@@ -15,7 +15,7 @@ from longtake.video.images import write_image
 STRIDE, HOLDOUT = 3, 8
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--work", type=Path, default=Path("out/hazards"))
-parser.add_argument("--steps", type=int, default=1200)
+parser.add_argument("--steps", type=int, default=1000)
 options = parser.parse_args()
 (options.work / "masks").mkdir(parents=True, exist_ok=True)
 training = (f"--stride={STRIDE}", f"--holdout={HOLDOUT}", f"--steps={options.steps}", "--max-splats=30000")

@@ -73,11 +73,13 @@ class Walk:
 
 
 def write_video(path: Path, images: Iterable[np.ndarray], rate: int = 30) -> Path:
-    """H.264 in BT.709, as a phone would."""
+    """H.264 in BT.709, as a phone would; the same on any machine."""
     images = iter(images)
     first = next(images)
     with av.open(f"file:{path}", "w") as container:
-        stream = container.add_stream("libx264", rate, options={"crf": "18"})
+        stream = container.add_stream(
+            "libx264", rate, options={"crf": "18", "x264-params": "threads=1:cpu-independent=1"}
+        )
         codec = stream.codec_context
         codec.height, codec.width = first.shape[:2]
         codec.colorspace = codec.color_primaries = codec.color_trc = 1

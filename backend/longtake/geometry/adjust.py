@@ -13,6 +13,7 @@ from longtake.geometry.result import Geometry, Tracks, Views
 from longtake.geometry.structure import assemble, directions, misses, rays_to, spread, triangulate
 
 _CENTRED = 0.03  # long sides from the middle of the picture, within which real lenses have their centre
+_LOSS_SCALE = 2.5  # typical misses, beyond which a sighting counts for less
 _LONG = 100  # views; a path with fewer can afford more tracks for each
 _STEADYING = np.radians(0.5)  # the spread of rays below which a point would slow the solver
 
@@ -91,7 +92,7 @@ def _cameras(geometry: Geometry, pixel: float, effort: Effort) -> tuple[list[Len
     tracks, longest = tracks.where(tracks.longest(per_view, max(lenses[0].width, lenses[0].height)))
     model = reconstruction_of(lenses, views, positions[steady[longest]], tracks)
     noise = np.median(misses(lenses, views, positions[steady[longest]], tracks)) * lenses[0].params[0]
-    scale = min(5 * noise, pixel) if len(tracks.view) else pixel
+    scale = min(_LOSS_SCALE * noise, pixel) if len(tracks.view) else pixel
     options = pycolmap.BundleAdjustmentOptions(
         refine_principal_point=effort.moves_centre, refine_extra_params=len(lenses) == 1, print_summary=False
     )

@@ -17,7 +17,9 @@ def fragments_of(geometry: Geometry) -> np.ndarray:
     tracks, _ = geometry.tracks.where(geometry.depth.confidence >= WELL_PLACED)
     seen = csr_array((np.ones(len(tracks.view)), (tracks.view, tracks.point)), (len(geometry.views), len(tracks.view)))
     labels = connected_components(seen @ seen.T >= FIRM, directed=False)[1]
-    return np.where(np.bincount(labels)[labels] > 1, labels, -1)
+    # Any two pictures of tiles can be matched somehow; only a third can confirm a point.
+    confirmed = np.bincount(labels[tracks.view], np.bincount(tracks.point)[tracks.point] > 2, len(labels)) / 3
+    return np.where((np.bincount(labels)[labels] > 1) & (confirmed[labels] >= FIRM), labels, -1)
 
 
 def joined(

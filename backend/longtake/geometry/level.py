@@ -83,13 +83,13 @@ def planes_of_edges(pictures: Iterable[tuple[np.ndarray, Lens, np.ndarray]]) -> 
 def _plumb(normals: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
     """The direction near `guess` that many edges share, as those of walls, doors and poles do."""
     lengths, up = np.linalg.norm(normals, axis=1) + 1e-12, guess
-    for tolerance in _PLUMB * np.geomspace(6, 0.5, 12):
-        weights = 1 / (1 + (normals @ up / lengths / tolerance) ** 2) ** 2
+    for tolerance in _PLUMB * np.geomspace(4, 0.4, 14):
+        weights = 1 / lengths / (1 + (normals @ up / lengths / tolerance) ** 2) ** 2
         cost = (normals.T * weights) @ normals
         up = _least(cost - 1e-4 * np.trace(cost) * np.outer(guess, guess), guess)
     leaning = np.abs(normals @ up) / lengths
     upright, nearly = (leaning < _PLUMB).sum(), (leaning < 8 * _PLUMB).sum()
-    return up if upright >= max(40, 0.4 * nearly) and up @ guess > np.cos(np.radians(15)) else None
+    return up if upright >= max(20, nearly / 2) and up @ guess > np.cos(np.radians(15)) else None
 
 
 def _floor_normal(positions: np.ndarray, offsets: np.ndarray, guess: np.ndarray) -> np.ndarray:
