@@ -77,8 +77,8 @@ def test_a_drifting_prior_is_adjusted_fused_and_trained(solve):
     report, track, points = job.report(), CameraTrack.read(job.root), Points.read(job.root / "points.ply")
 
     assert (report["engine"], report["keyframes_solved"], report["warnings"]) == ("loger", 40, [])
-    assert pose_errors(track.uncorrected, TRUTH)[1] < prior_error(job) / 4
-    assert track.lenses[0].params[0] == pytest.approx(WALK.pinhole.fx, rel=0.015)  # from 3% out
+    assert pose_errors(track.uncorrected, TRUTH)[1] < min(prior_error(job) / 4, 0.01)
+    assert track.lenses[0].params[0] == pytest.approx(WALK.pinhole.fx, rel=0.01)  # from 3% out
     assert 0.01 < report["prior_drift"] < 0.2
     assert 0.1 < report["prior_jitter"] < 1
     assert report["holdout_psnr"] > 23

@@ -162,4 +162,4 @@ def test_a_zoom_and_a_rest_are_named_with_their_times(solve, pictures):
     zoom, rest = solve(images, rate=10, until="frames")[0]["warnings"]
 
     assert re.match(r"The picture zooms \((9|10)\.\d to 12\.\d s\)", zoom)
-    assert re.match(r"The camera is locked off \([1-3]\.\d to 9\.\d s\)", rest)
+    assert re.match(r"The camera is locked off \([12]\.\d to 9\.\d s\)", rest)

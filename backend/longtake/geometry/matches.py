@@ -27,7 +27,7 @@ _STEPS = (1, 2, 3, 5)  # wider steps join look-alike floors and walls, and flip 
 _TRAIL_STEPS = (1, 3)
 _CARRIED = 0.45  # a keyframe that this share of the last described one's trails passes needs no descriptors
 _LONG_STEP = 2  # keyframes at most this many frames apart: the frames differ so much that corners slide
-_PLENTY = 200  # descriptor matches that need no help from trails
+_PLENTY = 200  # trails; a keyframe with fewer counts as having lost the rest
 _EPIPOLAR = 1.5  # pixels
 
 
@@ -55,7 +55,7 @@ class Matches:
 
         def verify(pair: Pair) -> np.ndarray:
             found = [match(*(self.features[view] for view in pair))] if pair in described else []
-            if pair in known and sum(map(len, found)) < _PLENTY:
+            if pair in known:
                 found.append(known[pair])
             return self.fundamental(pair, np.concatenate(found))[1]
 

@@ -12,15 +12,15 @@ from longtake.geometry.start import Start
 from longtake.video.keyframes import Keyframes
 from longtake.video.trails import Trails
 
-_BROKEN = 40  # fewer trails than this reach the first frame after a cut
+_BROKEN, _STEADY = 40, 150  # trails: fewer reach the first frame after a cut, and more reach a well-tracked one
 _RUN_UP = 4  # keyframes over which the speed at a fragment's end is measured
 
 
 def find_cuts(start: Start, keyframes: Keyframes, trails: Trails) -> list[int]:
     """The first frames after a cut: the trails all break at once, amid steady tracking or between two fragments."""
     frames, is_posed = keyframes.indices, start.is_posed
-    is_broken = np.array([len(trails.shared(frame - 1, frame)) < _BROKEN for frame in range(len(keyframes.times) + 1)])
-    is_alone = np.convolve(is_broken, np.ones(5))[2:] == 1
+    arriving = np.array([len(trails.shared(frame - 1, frame)) for frame in range(len(keyframes.times))])
+    is_broken, is_alone = arriving < _BROKEN, np.convolve(arriving < _STEADY, np.ones(5))[2:] == 1
     cuts = []
     for view in np.flatnonzero(is_posed[:-1] & is_posed[1:]):
         breaks = [frame for frame in range(frames[view] + 1, frames[view + 1] + 1) if is_broken[frame]]

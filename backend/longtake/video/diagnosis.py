@@ -1,7 +1,7 @@
 """Telling from the trails alone, before anything is solved, where footage cannot work."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _FEWEST = 40  # trails
 _LITTLE, _NONE = 0.05, 0.008
 _ZOOM = 0.38  # the logarithm of a change of scale that walking seldom makes within that reach
 _ONLY_ZOOM = 0.15  # the share of the motion that it may leave unexplained, nearly everywhere
-_STILL = 5.0  # seconds without a keyframe
+_STILL, _TREMOR = 5.0, 3e-4  # seconds in which no frame moves by this share of the width
 _NOTICEABLE = 8  # keyframes in a row
 
 _ADVICE = {
@@ -41,15 +41,18 @@ def diagnose(keyframes: Keyframes, trails: Trails) -> Iterator[str]:
         yield _ADVICE["turn"].format(keyframes.time_spans(set(np.compress(is_turning, frames).tolist())))
     if zooming:
         yield _ADVICE["zoom"].format(keyframes.time_spans(zooming))
-    times = [*(keyframes.times[frame] for frame in frames), keyframes.times[-1]]
-    pans = np.split(np.nan_to_num(trails.pan, nan=np.inf), frames)[1:]
-    rests = [
-        f"{begin:.1f} to {end:.1f} s"
-        for (begin, end), pan in zip(pairwise(times), pans, strict=True)
-        if end - begin > _STILL and len(pan) and np.median(np.abs(pan)) < 1e-4 * keyframes.width
-    ]
-    if rests:
+    if rests := _rests(keyframes, trails):
         yield _ADVICE["still"].format(", ".join(rests[:5]))
+
+
+def _rests(keyframes: Keyframes, trails: Trails) -> list[str]:
+    def is_still(frame: int) -> bool:
+        here, there = trails.pixel[trails.shared(frame - 1, frame).T]
+        return len(here) > 0 and bool(np.median(np.abs(there - here)) < _TREMOR * keyframes.width)
+
+    runs = (list(run) for rests, run in groupby(range(1, len(keyframes.times)), is_still) if rests)
+    spans = ((keyframes.times[run[0] - 1], keyframes.times[run[-1]]) for run in runs)
+    return [f"{begin:.1f} to {end:.1f} s" for begin, end in spans if end - begin > _STILL]
 
 
 def _is_zoom(here: np.ndarray, there: np.ndarray) -> bool:
