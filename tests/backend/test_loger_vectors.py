@@ -137,8 +137,10 @@ def test_activations(checkpoint, variant):
         original = getattr(layer, method)
 
         def recorded(tokens, *others):
-            seen[input], seen[output] = tokens, original(tokens, *others)
-            return seen[output]
+            result = original(tokens, *others)
+            keep = seen.setdefault if "encoder" in str(input or output) else seen.__setitem__  # it runs a window ahead
+            keep(input, tokens), keep(output, result)
+            return result
 
         setattr(layer, method, recorded)
 

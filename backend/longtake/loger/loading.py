@@ -1,6 +1,8 @@
 """From a checkpoint file to a network on a device."""
 
 import pickle
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -51,10 +53,17 @@ def checkpoint_shapes(shape: Shape, pre_norm: bool) -> dict[str, torch.Size]:
 
 def compile_layers(network: Network, **options: Any) -> None:
     """Fuse the work between products. Layers of one kind share their code, whatever the number of frames."""
-    fused = {Block: ("before", "after"), FastWeightLayer: ("read", "gradients")}
+    fused = {Block: {"before": 1, "after": 2}, FastWeightLayer: {"read": 1, "gradients": 1}}
     for layer in network.modules():
-        for name in fused.get(type(layer), ()):
-            setattr(layer, name, torch.compile(getattr(layer, name), dynamic=True, **options))
+        for name, varying in fused.get(type(layer), {}).items():
+            setattr(layer, name, partial(_of_any_length, torch.compile(getattr(layer, name), **options), varying))
+
+
+def _of_any_length(compiled: Callable, varying: int, *arguments: Any) -> Any:
+    """Only the lengths of the first `varying` arguments stay unknown: dividing by unknown widths is slow."""
+    for tensor in arguments[:varying]:
+        torch._dynamo.maybe_mark_dynamic(tensor, 0)
+    return compiled(*arguments)
 
 
 def _tensors_in(path: Path) -> dict[str, Tensor]:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from longtake.geometry.similarity import nearest_rotations
@@ -35,24 +36,30 @@ def predict_windows(
     height, width, _ = picture(windows[first].start).shape
     grid = height // PATCH, width // PATCH
     positions, rotary = network.encoder.positions(grid), network.rotary(grid)
-    shared = positions.new_empty(0, *positions.shape)  # the encoded frames that the last window leaves to this one
+    is_gpu = network.device.type == "cuda"
 
     def on_block(number: int, block: int) -> None:
         on_progress((number - first + (block + 1) / len(network.decoder)) / (len(windows) - first))
 
+    def encoded(pictures: Iterator[np.ndarray]) -> Tensor:
+        images = torch.from_numpy(np.stack(list(pictures)))
+        images = images.pin_memory().to(network.device, non_blocking=True) if is_gpu else images
+        with sdpa_kernel(_ATTENTION, set_priority=True):
+            return network.encode(images, positions)
+
     with ThreadPoolExecutor() as readers:
-        upcoming = readers.map(picture, windows[first])
+        tokens = encoded(readers.map(picture, windows[first]))
         for number in range(first, len(windows)):
-            images, is_last = torch.from_numpy(np.stack(list(upcoming))), number + 1 == len(windows)
+            is_last = number + 1 == len(windows)
             upcoming = readers.map(picture, () if is_last else windows[number + 1][recipe.overlap :])
             learns = not is_last and not resets_before(number + 1, recipe)
+            shared = tokens[recipe.window - recipe.overlap :].clone()
             with sdpa_kernel(_ATTENTION, set_priority=True):
-                tokens = torch.cat([shared, network.encode(images.to(network.device), positions)])
-                shared = tokens[recipe.window - recipe.overlap :].clone()
                 tokens = network.decode(tokens, rotary, recipe, memory, learns, partial(on_block, number))
-                prediction = _on_host(network.outputs(tokens, rotary, grid))
-            del tokens
-            yield prediction
+                arrived = _sent_to_host(network.outputs(tokens, rotary, grid))
+            if not is_last:  # the device encodes the next window while the host deals with this one
+                tokens = torch.cat([shared, encoded(upcoming)])
+            yield arrived()
 
 
 def predict_all(network: Network, images: np.ndarray, recipe: LogerRecipe, merge: str | None = None) -> Prediction:
@@ -72,10 +79,17 @@ def predict_all(network: Network, images: np.ndarray, recipe: LogerRecipe, merge
     return whole
 
 
-def _on_host(outputs: Outputs) -> Prediction:
-    # Copies that do not block go through pinned memory, several times as fast; the blocking ones wait for them.
-    local_points, conf = (each.to("cpu", non_blocking=True) for each in (outputs.local_points, outputs.conf))
-    poses = np.tile(np.eye(4), (len(conf), 1, 1))
-    poses[:, :3, :3] = nearest_rotations(outputs.rotations.cpu().double().numpy())
-    poses[:, :3, 3] = outputs.translations.cpu().numpy()
-    return Prediction(poses, local_points.numpy(), conf.numpy())
+def _sent_to_host(outputs: Outputs) -> Callable[[], Prediction]:
+    """Start the copy, and return what waits for it."""
+    host = Outputs(*(each.to("cpu", non_blocking=True) for each in vars(outputs).values()))
+    copied = torch.cuda.current_stream().record_event() if outputs.conf.is_cuda else None
+
+    def arrived() -> Prediction:
+        if copied:
+            copied.synchronize()
+        poses = np.tile(np.eye(4), (len(host.conf), 1, 1))
+        poses[:, :3, :3] = nearest_rotations(host.rotations.double().numpy())
+        poses[:, :3, 3] = host.translations.numpy()
+        return Prediction(poses, host.local_points.numpy(), host.conf.numpy())
+
+    return arrived
