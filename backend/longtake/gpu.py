@@ -1,5 +1,11 @@
 """What LoGeR and training share about the device: its name, and keeping within its memory."""
 
+import os
+import shutil
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+
 import torch
 
 GB = 2**30
@@ -11,6 +17,18 @@ _VIEWPORT_BYTES = 1.5 * GB  # left free for Blender
 
 def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
+
+
+def triton_problem() -> str | None:
+    """What Triton lacks here, if anything. It builds a small launcher in C; on Windows it brings its own compiler."""
+    if not find_spec("triton"):
+        return f"the {'triton-windows' if os.name == 'nt' else 'triton'} package is not installed"
+    missing = []
+    if os.name != "nt" and not any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang"))):
+        missing.append("a C compiler (install gcc)")
+    if not (Path(sysconfig.get_path("include")) / "Python.h").is_file():
+        missing.append(f"Python's headers (install python{sysconfig.get_python_version()}-dev, or use uv's Python)")
+    return f"Triton needs {' and '.join(missing)}" if missing else None
 
 
 def claim_gpu_memory(budget_gb: float) -> float:

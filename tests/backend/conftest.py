@@ -1,12 +1,17 @@
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
 
 import hypothesis
 import pytest
+import torch
 
 from demo.walk import Walk
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is imported
 
 hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -23,11 +28,16 @@ def no_downloads(tmp_path_factory):
 
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
-    import torch
-
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
     return torch.device(request.param)
+
+
+@pytest.fixture
+def triton_device():
+    """The GPU, or else the CPU, where Triton's interpreter runs the same kernels slowly."""
+    pytest.importorskip("triton")
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @dataclass

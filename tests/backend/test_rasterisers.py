@@ -1,6 +1,7 @@
 """Each rasteriser against the plain-PyTorch statement, and that against finite differences."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -10,10 +11,11 @@ from scipy.spatial.transform import Rotation
 from longtake.formats import harmonics
 from longtake.formats.cameras import Pinhole
 from longtake.splats.gaussians import LOG_SCALE, OPACITY_LOGIT, Gaussians, table_width
-from longtake.splats.kernels.culling import inside_planes
+from longtake.splats.kernels.cpu.culling import inside_planes
 from longtake.splats.raster import reference
 from longtake.splats.raster.culling import reference_inside_planes, rows_in_view
-from longtake.splats.raster.interface import Camera, rasteriser_for
+from longtake.splats.raster.interface import Camera
+from longtake.splats.studio import Studio
 
 
 def random_scene(seed, count=120, degree=3, size=(45, 38)):
@@ -30,11 +32,20 @@ def random_scene(seed, count=120, degree=3, size=(45, 38)):
     return torch.tensor(table), Camera(pinhole, torch.tensor(pose), near=0.2)
 
 
+@pytest.fixture(params=["cpu", "gpu", "by_gsplat"])
+def rasteriser(request):
+    """A function and its device."""
+    if request.param == "by_gsplat" and not torch.cuda.is_available():
+        pytest.skip("needs an NVIDIA GPU")
+    device = torch.device("cpu") if request.param == "cpu" else request.getfixturevalue("triton_device")
+    return import_module(f"longtake.splats.raster.{request.param}").rasterise, device
+
+
 def draw_and_differentiate(rasterise, table, camera, linear):
     table = table.detach().requires_grad_()
     pose = camera.camera_from_world.detach().to(table).requires_grad_()
     render = rasterise(Gaussians(table), replace(camera, camera_from_world=pose), linear)
-    channels = torch.cat([render.color, render.depth[None], render.alpha[None]])
+    channels = render.channels()
     weights = torch.randn(channels.shape, generator=torch.Generator().manual_seed(0))
     (channels * weights.to(channels)).sum().backward()
     results = {"channels": channels, "table": table.grad, "pose": pose.grad[:3], "pull": render.pull()}
@@ -51,10 +62,11 @@ def draw_and_differentiate(rasterise, table, camera, linear):
         (4, 120, 2, (3, 2), False),
     ],
 )
-def test_pictures_and_gradients_match_the_reference(device, seed, count, degree, size, linear):
+def test_pictures_and_gradients_match_the_reference(rasteriser, seed, count, degree, size, linear):
+    rasterise, device = rasteriser
     table, camera = random_scene(seed, count, degree, size)
     expected = draw_and_differentiate(reference.rasterise, table, camera, linear)
-    actual = draw_and_differentiate(rasteriser_for(device), table.to(device, torch.float32), camera, linear)
+    actual = draw_and_differentiate(rasterise, table.to(device, torch.float32), camera, linear)
 
     assert expected["channels"][4].max() > 0.3
     for name in expected:
@@ -72,7 +84,7 @@ def test_the_reference_matches_finite_differences(linear):
 
     def draw(table, pose):
         render = reference.rasterise(Gaussians(table), replace(camera, camera_from_world=pose), linear)
-        return render.srgb(torch.tensor([0.1, 0.5, 0.9])), render.depth, render.alpha
+        return render.srgb(np.array([0.1, 0.5, 0.9])), render.depth, render.alpha
 
     assert draw(table, camera.camera_from_world)[2].max() > 0.5
     inputs = table.requires_grad_(), camera.camera_from_world.requires_grad_()
@@ -121,10 +133,10 @@ def test_culling_drops_only_what_is_not_drawn(device, seed):
     table, camera = random_scene(seed, count=400)
     table = table.to(device, torch.float32)
     camera = replace(camera, camera_from_world=camera.camera_from_world.to(table))
-    rasterise = rasteriser_for(device)
+    studio = Studio(device, True, unit=1)
 
     rows = rows_in_view(Gaussians(table), camera)
 
     assert len(rows) < 0.8 * len(table)
-    whole, culled = (rasterise(Gaussians(each), camera, True) for each in (table, table[rows]))
+    whole, culled = (studio.rasterise(Gaussians(each), camera) for each in (table, table[rows]))
     torch.testing.assert_close(culled.color, whole.color)

@@ -6,7 +6,6 @@ from longtake.formats.points import Points
 from longtake.geometry.seeds import Seeds, voxelise_selectively
 from longtake.job.recipe import SeedRecipe
 from longtake.splats.gaps import with_gaps_filled
-from longtake.splats.poses import CorrectedPose
 from longtake.splats.priors import DepthTarget
 from longtake.splats.views import View
 
@@ -46,9 +45,9 @@ def test_gaps_get_seeds_at_their_neighbours_depth_and_in_their_own_colour():
     places = torch.rand(800, 2, generator=torch.Generator().manual_seed(0)) * torch.tensor([0.5, 1])  # the left half
     view = View(
         0,
-        CorrectedPose(np.eye(4)),
-        lambda pinhole: torch.full((3, pinhole.height, pinhole.width), 0.25),
-        DepthTarget(places, torch.full((800,), 3.0)),
+        np.eye(4),
+        lambda pinhole: torch.full((3, pinhole.height, pinhole.width), 51, dtype=torch.uint8),
+        DepthTarget(torch.column_stack([places, torch.full((800,), 3.0)])),
     )
     seeds = Seeds(np.zeros((1, 3)), np.zeros((1, 3)), np.ones(1, bool))
     pinhole = Pinhole(200, 100, 150, 150, 100, 50)
@@ -58,5 +57,5 @@ def test_gaps_get_seeds_at_their_neighbours_depth_and_in_their_own_colour():
     assert len(once.positions) == len(twice.positions) > 30
     assert (once.positions[1:, 0] > 0).all()
     np.testing.assert_allclose(once.positions[1:, 2], 3)
-    np.testing.assert_allclose(once.colors[1:], 0.25)
+    np.testing.assert_allclose(once.colors[1:], 0.2, rtol=1e-6)
     assert not once.dense[1:].any()

@@ -1,7 +1,5 @@
 """The article's techniques, one at a time."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -9,47 +7,16 @@ from scipy.spatial.transform import Rotation
 
 from longtake.formats.cameras import Pinhole
 from longtake.geometry.result import Depth
-from longtake.geometry.seeds import Seeds
 from longtake.job.recipe import PRESETS
 from longtake.splats.adam import adam_step, reference_step
 from longtake.splats.densify import densify
 from longtake.splats.evaluate import collapse_warnings, structure
 from longtake.splats.gaussians import Gaussians
-from longtake.splats.population import Population, seed_splats
-from longtake.splats.poses import CorrectedPose
+from longtake.splats.poses import CorrectedPoses
 from longtake.splats.priors import DepthTarget, depth_loss
 from longtake.splats.raster.interface import Render
 from longtake.splats.schedule import Schedule
-from longtake.splats.studio import Studio
-from longtake.splats.trainer import Trainer
-from longtake.splats.views import View
-
-CPU = torch.device("cpu")
-PINHOLE = Pinhole(48, 32, 40.0, 40.0, 24.0, 16.0)
-
-
-def population(count=200, scale=1.0, device=CPU):
-    """The first half is ahead of the origin and the second behind it; even rows came from dense seeds."""
-    generator = np.random.default_rng(0)
-    positions = generator.uniform((-1, -0.7, 2), (1, 0.7, 3), (count, 3))
-    positions[count // 2 :] *= -1
-    seeds = Seeds(scale * positions, generator.random((count, 3)), np.arange(count) % 2 == 0)
-    reach = np.linalg.norm(seeds.positions, axis=1)
-    return Population.of(Gaussians.from_splats(seed_splats(seeds, reach), device), seeds.dense, reach)
-
-
-def trainer(preset, scale=1.0, device=CPU, **changes):
-    def photo(pinhole):
-        ramp = torch.linspace(0.1, 0.9, pinhole.width, device=device)
-        return ramp.expand(3, pinhole.height, -1).contiguous()
-
-    depth = DepthTarget(torch.full((1, 2), 0.5, device=device), torch.tensor([2.0 * scale], device=device))
-    poses = [np.eye(4), np.eye(4)]
-    poses[1][0, 3] = 0.2 * scale
-    views = [View(frame, CorrectedPose(pose), photo, depth) for frame, pose in enumerate(poses)]
-    schedule = Schedule(replace(PRESETS[preset].train, **changes), PINHOLE, 10, 200, 200)
-    studio = Studio(device, True, unit=2.5 * scale)
-    return Trainer(population(scale=scale, device=device), views, studio, schedule, spacing=0.1 * scale)
+from toy_scene import CPU, PINHOLE, population, trainer
 
 
 @pytest.mark.parametrize("step", [adam_step, reference_step])
@@ -90,7 +57,7 @@ def test_whatever_is_pruned_is_replaced(device, faint):
 @pytest.mark.parametrize(("spacing", "is_split"), [(0.01, True), (100.0, False)])
 def test_size_against_the_seed_spacing_decides_between_split_and_clone(spacing, is_split):
     p = population()
-    p.squared_pull[7], p.views[7] = 1, 1
+    p.pull[7], p.views[7] = 1, 1
     before = Gaussians(p.table.clone())
 
     densify(p, target=1000, spacing=spacing)
@@ -105,7 +72,7 @@ def test_size_against_the_seed_spacing_decides_between_split_and_clone(spacing, 
 
 def test_growth_stops_at_the_target_and_takes_the_most_strained():
     p = population()
-    p.squared_pull[:], p.views[:] = torch.arange(200) + 1.0, 1
+    p.pull[:], p.views[:] = torch.arange(200) + 1.0, 1
     densify(p, target=203, spacing=0.1)
     assert (p.anchor[200:] == p.anchor[[199, 198, 197]]).all()
 
@@ -113,16 +80,16 @@ def test_growth_stops_at_the_target_and_takes_the_most_strained():
 def test_a_correction_acts_as_the_article_s_formula():
     solved = np.eye(4)
     solved[:3] = np.column_stack([Rotation.random(random_state=0).as_matrix(), (1, 2, 3)])
-    pose = CorrectedPose(np.linalg.inv(solved))
-    pose.calibrate(PINHOLE, np.random.default_rng(0).uniform(0.2, 1, (32, 48)))
-    np.testing.assert_allclose(pose.camera_from_world().detach(), solved, atol=1e-12)
+    poses = CorrectedPoses(np.linalg.inv(solved)[None])
+    poses.calibrate([0], PINHOLE, np.random.default_rng(0).uniform(0.2, 1, (1, 32, 48)))
+    np.testing.assert_allclose(poses.camera_from_world()[0], solved, atol=1e-12)
 
     for _ in range(5):
-        pose.camera_from_world().sum().backward()
-        pose.step(0.01)
+        poses.step([0], np.ones((1, 3, 4)), 0.01)
 
-    omega, tau = pose.delta().detach().numpy().reshape(2, 3)
-    turn, corrected = Rotation.from_rotvec(omega).as_matrix(), pose.camera_from_world().detach()
+    omega, tau = poses.deltas().reshape(2, 3)
+    turn, corrected = Rotation.from_rotvec(omega).as_matrix(), poses.camera_from_world()[0]
+    assert corrected[:3].sum() < solved[:3].sum()
     assert min(np.linalg.norm(omega), np.linalg.norm(tau)) > 1e-3
     np.testing.assert_allclose(corrected[:3, :3], turn @ solved[:3, :3], atol=1e-12)
     np.testing.assert_allclose(corrected[:3, 3], turn @ solved[:3, 3] + tau, atol=1e-12)
@@ -131,23 +98,19 @@ def test_a_correction_acts_as_the_article_s_formula():
 def test_a_step_corrects_only_the_sampled_frame(device):
     t = trainer("standard", device=device)
     t.run(lambda done: None)
-    before = [view.pose.delta().detach() for view in t.views]
+    before = t.poses.deltas()
     for _ in range(2):
-        t.step(5, t.views[0])
-    assert (t.views[0].pose.delta() != before[0]).any()
-    assert (t.views[1].pose.delta() == before[1]).all()
+        t.teach(5, np.array([0]))
+    assert (t.poses.deltas() != before).any(1).tolist() == [True, False]
 
 
 def test_a_view_that_sees_nothing_harms_nothing(device):
-    t = trainer("standard", device=device)
-    away = np.eye(4)
-    away[0, 3] = 1000
-    t.views[1] = replace(t.views[1], pose=CorrectedPose(away))
+    t = trainer("standard", device=device, sidestep=1000)
     curves = t.run(lambda done: None)
 
     assert np.isfinite(list(curves.values())).all()
     assert t.population.table.isfinite().all()
-    np.testing.assert_allclose(t.views[1].pose.world_from_camera(), away)
+    np.testing.assert_allclose(t.poses.world_from_camera()[1], t.views[1].world_from_camera)
 
 
 def drift_after_a_strong_anchor(preset, device):
@@ -191,13 +154,13 @@ def test_the_depth_loss_is_masked_l1_on_inverse_depth():
 
 def test_the_article_preset_is_the_published_recipe():
     recipe, full = PRESETS["article"], Pinhole(1080, 1920, 1, 1, 0, 0)
-    schedule = Schedule(recipe.train, full, recipe.train.steps.at(300), 1, 1)
+    schedule = Schedule(recipe.train, full, recipe.train.steps.at(300), 1, 1, 1.0)
 
     assert schedule.steps == 60_000
     assert (schedule.depth_weight(0), schedule.depth_weight(59_999)) == (1.0, 0.01)
     assert schedule.depth_weight(30_000) == pytest.approx(0.1, rel=1e-3)
     assert (schedule.pinhole_at(0), schedule.degree(3_000)) == (full, 3)
-    assert any(map(schedule.densifies, range(58_000, 60_000)))
+    assert any(schedule.densifies(step, step + 1) for step in range(57_000, 60_000))
     assert (recipe.train.anchor_weight, recipe.train.blend, recipe.refine.bundle_adjust) == (1.0, "srgb", False)
     assert recipe.geometry.pixels < recipe.frames.long_side**2 / 4
 

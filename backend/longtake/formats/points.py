@@ -19,6 +19,9 @@ class Points:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def joined(self, others: "Points") -> "Points":
+        return Points(*map(np.concatenate, zip(vars(self).values(), vars(others).values(), strict=True)))
+
     def write(self, path: Path) -> None:
         ply.write(
             path,

@@ -21,6 +21,9 @@ class Seeds:
         rows = np.sort(np.random.default_rng(0).permutation(len(self.positions))[:count])
         return Seeds(self.positions[rows], self.colors[rows], self.dense[rows])
 
+    def joined(self, others: "Seeds") -> "Seeds":
+        return Seeds(*map(np.concatenate, zip(vars(self).values(), vars(others).values(), strict=True)))
+
 
 def seeds_file(shot: int) -> str:
     return shot_file("seeds", shot, "npz")

@@ -81,7 +81,10 @@ class TrainRecipe:
     blend: str = "linear"
     holdout: int = 0
     memory_budget: float = 0.0
-    shape_pace: float = 1.0  # multiplies the learning rates of scales and rotations; a short run must be bold
+    rasteriser: str = Settings.rasteriser
+    pace: float = 1.0  # multiplies every learning rate
+    shape_pace: float = 1.0  # and those of scales and rotations; a short run must be bold
+    stereo_side: int = 256  # pixels on the long side of the depth maps that make a sparse start dense; 0 for none
     fill_gaps: bool = True  # adds seeds where the geometry found nothing
     coarse_until: float = 0.4  # the share of the steps that train on reduced images
     densify_until: float = 0.75  # the share of the steps in which splats are cloned, split and pruned
@@ -112,6 +115,7 @@ PRESETS = {
             steps=Growth(30, 2_000, 12_000),
             splats=Growth(1_000, 60_000, 400_000),
             shape_pace=1.6,
+            stereo_side=160,
             overdraw_weight=5e-4,  # few splats grow large, and Cycles then layers them differently from the trainer
         ),
         seed=SeedRecipe(most=Growth(400, 24_000, 160_000)),
@@ -135,6 +139,7 @@ PRESETS = {
             splats=Growth(5_000, 500_000, 5_000_000),
             blend="srgb",
             shape_pace=0.3,
+            stereo_side=0,
             fill_gaps=False,
             coarse_until=0.0,
             densify_until=1.0,
@@ -161,6 +166,11 @@ REFIT = TrainRecipe(
     ignore_passing=False,
 )
 
+# Corrects the poses of views that were not trained on, and nothing else.
+POSE_FIT = replace(
+    REFIT, steps=Growth(40, 0, 10**9), pace=0.0, coarse_until=0.65, depth_weights=(0.0, 0.0), correct_poses=True
+)
+
 
 def recipe_for(settings: Settings) -> Recipe:
     preset = PRESETS[settings.preset]
@@ -170,6 +180,7 @@ def recipe_for(settings: Settings) -> Recipe:
         splats=Growth.fixed(settings.max_splats) if settings.max_splats else preset.train.splats,
         blend=preset.train.blend if settings.blend == "auto" else settings.blend,
         holdout=settings.holdout,
+        rasteriser=settings.rasteriser,
         memory_budget=settings.memory_budget,
     )
     frames = replace(

@@ -55,6 +55,15 @@ class Settings:
         "What runs LoGeR and trains the splats",
         choices={"auto": "The GPU if there is one", "cuda": "An NVIDIA GPU", "cpu": "All processor cores"},
     )
+    rasteriser: str = option(
+        "triton",
+        "Rasteriser",
+        "What draws the splats while a GPU trains them",
+        choices={
+            "triton": "Longtake's own kernels",
+            "gsplat": "gsplat, to compare with. It is far slower, and needs the CUDA toolkit and a C++ compiler",
+        },
+    )
     blend: str = option(
         "auto",
         "Blending",

@@ -3,13 +3,13 @@
 import pickle
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from longtake.gpu import triton_problem
 from longtake.job.errors import InputError
 from longtake.loger.blocks import Block, Linear
 from longtake.loger.fast_weights import FastWeightLayer
@@ -24,7 +24,7 @@ def load_network(path: Path, device: torch.device, precision: Precision) -> Netw
     network, tensors = outline(path, precision), _tensors_in(path)
     placed = {name: tensors[name].to(device).to(each.dtype) for name, each in network.state_dict().items()}
     network.load_state_dict(placed, assign=True)
-    if device.type == "cuda" and precision != Precision() and find_spec("triton"):  # torch brings it on Linux only
+    if device.type == "cuda" and precision != Precision() and not triton_problem():
         compile_layers(network)
     return network
 

@@ -1,12 +1,13 @@
 """Adam on some rows of the table. Each row counts its own steps, so one that is seldom seen keeps its pace."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from longtake.splats.gaussians import LOG_SCALE
 from longtake.splats.population import Population
 
-BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-15
+BETAS, EPSILON = (0.9, 0.999), 1e-15
 
 
 def adam_step(population: Population, rows: Tensor, active: Tensor, gradient: Tensor, rates: Tensor) -> None:
@@ -17,11 +18,11 @@ def adam_step(population: Population, rows: Tensor, active: Tensor, gradient: Te
     if gradient.device.type != "cpu":
         reference_step(population, rows, active, gradient, rates)
         return
-    from longtake.splats.kernels.adam import step
+    from longtake.splats.kernels.cpu.adam import step
 
     p = population
     tensors = (p.table, p.momentum, p.variance, p.visits, p.reach, rows, active, gradient, rates)
-    step(*(tensor.contiguous().numpy() for tensor in tensors))
+    step(*(tensor.contiguous().numpy() for tensor in tensors), tuple(np.float32(BETAS)))
 
 
 def reference_step(population: Population, rows: Tensor, active: Tensor, gradient: Tensor, rates: Tensor) -> None:
@@ -30,12 +31,12 @@ def reference_step(population: Population, rows: Tensor, active: Tensor, gradien
     weight = active.to(gradient)[:, None]  # masking by weight spares the GPU a wait for the count of rows
 
     visits = p.visits.index_add_(0, rows, weight[:, 0])[rows].clamp_min(1)[:, None]
-    momentum = momenta.index_select(0, rows).lerp_(gradient, weight * (1 - BETA_1))
-    variance = variances.index_select(0, rows).lerp_(gradient.square(), weight * (1 - BETA_2))
+    momentum = momenta.index_select(0, rows).lerp_(gradient, weight * (1 - BETAS[0]))
+    variance = variances.index_select(0, rows).lerp_(gradient.square(), weight * (1 - BETAS[1]))
     momenta.index_copy_(0, rows, momentum)
     variances.index_copy_(0, rows, variance)
 
-    unbias = weight * torch.sqrt(1 - BETA_2**visits) / (1 - BETA_1**visits)
+    unbias = weight * torch.sqrt(1 - BETAS[1] ** visits) / (1 - BETAS[0] ** visits)
     steps = momentum.div_(variance.sqrt_().add_(EPSILON)).mul_(unbias)
     steps[:, :LOG_SCALE] *= p.reach[rows, None]
     table.index_copy_(0, rows, table.index_select(0, rows).addcmul_(steps, rates, value=-1))

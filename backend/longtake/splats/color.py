@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,6 +12,11 @@ KNEE, SLOPE, OFFSET, GAMMA = 0.04045, 12.92, 0.055, 2.4
 def linear_from_srgb(srgb: Tensor) -> Tensor:
     curve = ((srgb.clamp_min(KNEE) + OFFSET) / (1 + OFFSET)) ** GAMMA
     return torch.where(srgb > KNEE, curve, srgb / SLOPE)
+
+
+def gain_in_blend_space(gain: np.ndarray, linear: bool) -> np.ndarray:
+    """What a gain in linear light multiplies blended values by; for sRGB ones, nearly."""
+    return gain if linear else gain ** (1 / 2.2)
 
 
 def srgb_from_linear(linear: Tensor) -> Tensor:

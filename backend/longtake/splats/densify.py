@@ -9,7 +9,8 @@ from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population
 
 _FAINT = 0.01  # the opacity below which a Gaussian is pruned
-_LEAST_PULL = 8e-4  # the RMS pull, in half pictures, that shows a Gaussian to have more detail than it can draw
+_LEAST_PULL = 6e-4  # the mean pull, in half pictures, that shows a Gaussian to have more detail than it can draw
+_DOUBT = 1.0  # views without pull that are added to the mean, so that the error of one view is not enough
 _CLONE_BELOW = 0.25  # the largest scale, in median seed spacings, up to which it is cloned rather than split
 _MOST_GROWTH = 0.5  # in one round, as a share of the population
 _SPLIT_OFFSET = 0.8  # in standard deviations along the longest axis
@@ -29,7 +30,7 @@ def densify(population: Population, target: int, spacing: float) -> None:
     survivors = is_healthy(population.gaussians).nonzero().squeeze(1)
     if not len(survivors):
         return  # nothing to replace them from; the report names the collapse
-    strain = (population.squared_pull / population.views.clamp_min(1)).sqrt()[survivors]
+    strain = (population.pull / (population.views + _DOUBT))[survivors]
     growth = min(int((strain > _LEAST_PULL).sum()), target - len(population), int(_MOST_GROWTH * len(population)))
     births = len(population) - len(survivors) + max(growth, 0)
 
@@ -40,7 +41,7 @@ def densify(population: Population, target: int, spacing: float) -> None:
         _divide(population, parents, torch.arange(first_child, len(population), device=parents.device), spacing)
         births, first_child = births - len(parents), len(population)
         survivors, strain = torch.arange(first_child, device=parents.device), torch.cat([strain, strain[parents]])
-    population.squared_pull.zero_()
+    population.pull.zero_()
     population.views.zero_()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from longtake.formats.cameras import Pinhole
-from longtake.gpu import GB, NO_GPU, claim_gpu_memory
+from longtake.gpu import GB, NO_GPU, claim_gpu_memory, triton_problem
 from longtake.job.errors import InputError
 from longtake.job.task import Facts, Task
 
@@ -16,13 +16,12 @@ _HOST_PHOTO_BYTES = 4 * GB
 
 
 def run(task: Task) -> Facts:
-    may_compile = task.device != "cpu" and torch.cuda.is_available()
-    task.begin("Preparing the GPU (minutes, the first time)" if may_compile else "Checking the device", 0, 1)
-    return {"device": choose_device(task.device, task.warn).type}
+    task.begin("Checking the device", 0, 1)
+    return {"device": choose_device(task.device, task.warn, task.recipe.train.rasteriser).type}
 
 
-def choose_device(wanted: str, warn: Callable[[str], None]) -> torch.device:
-    problem = None if wanted == "cpu" else _cuda_problem()
+def choose_device(wanted: str, warn: Callable[[str], None], rasteriser: str = "triton") -> torch.device:
+    problem = None if wanted == "cpu" else _cuda_problem(rasteriser)
     if problem and wanted == "cuda":
         raise InputError(f"The GPU cannot be used: {problem}.")
     if problem and torch.cuda.is_available():
@@ -30,9 +29,13 @@ def choose_device(wanted: str, warn: Callable[[str], None]) -> torch.device:
     return torch.device("cpu" if problem or wanted == "cpu" else "cuda")
 
 
-def _cuda_problem() -> str | None:
+def _cuda_problem(rasteriser: str) -> str | None:
     if not torch.cuda.is_available():
         return NO_GPU
+    if problem := triton_problem():
+        return problem
+    if rasteriser != "gsplat":
+        return None
     try:
         from gsplat.cuda._backend import _C as extension  # compiles it on first use
     except (ImportError, RuntimeError, OSError):

@@ -8,27 +8,30 @@ from torch import Tensor
 
 from longtake.formats.cameras import Pinhole
 from longtake.formats.splats import Splats
+from longtake.job.recipe import POSE_FIT
 from longtake.report.history import Score
+from longtake.splats.gaussians import Gaussians
 from longtake.splats.photometric import photometric_loss
-from longtake.splats.schedule import LONGEST_POSE_STEPS, coarse_to_fine, decay
-from longtake.splats.studio import Draw
+from longtake.splats.population import Population
+from longtake.splats.poses import CorrectedPoses
+from longtake.splats.schedule import Schedule
+from longtake.splats.studio import Studio
+from longtake.splats.trainer import Trainer
 from longtake.splats.views import View
-
-_FIT_STEPS = 40
 
 _COLLAPSED_COUNT = 0.5  # of the seeds
 _COLLAPSED_SCALE = 1.0  # median seed spacings
 _NEEDLE_MEDIAN, _NEEDLE_P99 = 8.0, 100.0
 
 
-def fit_pose(view: View, draw: Draw, pinhole: Pinhole, unit: float) -> None:
-    """Correct a held-out view's pose with the splats frozen, since training has moved the poses around it."""
-    view.calibrate_pose(draw, pinhole, unit)
-    for progress in np.linspace(0, 1, _FIT_STEPS).tolist():
-        reduced = coarse_to_fine(pinhole, progress, until=0.65)
-        picture = draw(reduced, view.pose.camera_from_world()).srgb(gain=view.gain)
-        photometric_loss(picture, view.target(reduced, picture))[0].backward()
-        view.pose.step(decay(LONGEST_POSE_STEPS, progress))
+def fit_poses(gaussians: Gaussians, views: list[View], studio: Studio, pinhole: Pinhole) -> CorrectedPoses:
+    """Correct held-out views' poses with the splats frozen, since training has moved the poses around them."""
+    poses, count = CorrectedPoses(np.array([view.world_from_camera for view in views])), len(gaussians)
+    schedule = Schedule(POSE_FIT, pinhole, POSE_FIT.steps.at(len(views)), count, count, spacing=0.0)
+    Trainer(Population.of(gaussians, np.zeros(count, bool), np.zeros(count)), views, poses, studio, schedule).run(
+        lambda done: None
+    )
+    return poses
 
 
 @torch.no_grad()

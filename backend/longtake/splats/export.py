@@ -19,9 +19,10 @@ from longtake.job.task import throttled
 from longtake.splats.device import choose_device
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population
-from longtake.splats.poses import CorrectedPose
+from longtake.splats.poses import CorrectedPoses
 from longtake.splats.render import stage_shot
 from longtake.splats.schedule import Schedule
+from longtake.splats.studio import to_pixels
 from longtake.splats.trainer import Trainer
 from longtake.splats.views import View
 
@@ -45,13 +46,14 @@ def _refit(result: Result, shot: int, device: torch.device, emit: Listener) -> G
     gaussians, studio = stage_shot(result, shot, device)
 
     def original(pose: np.ndarray, pinhole: Pinhole) -> Tensor:
-        return studio.draw(gaussians, pinhole, torch.from_numpy(np.linalg.inv(pose))).srgb().clamp(0, 1)
+        return to_pixels(studio.draw(gaussians, pinhole, torch.from_numpy(np.linalg.inv(pose))).srgb())
 
     poses = result.track.world_from_camera[result.track.keyframe & (result.track.shot == shot)]
-    views = [View(index, CorrectedPose(pose), partial(original, pose)) for index, pose in enumerate(poses)]
+    views = [View(index, pose, partial(original, pose)) for index, pose in enumerate(poses)]
     reach = camera_distances(poses, result.splats[shot].means)
     copy = Population.of(Gaussians(gaussians.table.clone()), np.zeros(len(reach), bool), reach)
-    schedule = Schedule(REFIT, result.training_pinhole, REFIT.steps.at(len(views)), len(copy), len(copy), start=0.6)
-    trainer = Trainer(copy, views, replace(studio, linear=not studio.linear), schedule, result.report["median_spacing"])
+    steps = REFIT.steps.at(len(views))
+    schedule = Schedule(REFIT, result.training_pinhole, steps, len(copy), len(copy), spacing=0.0, start=0.6)
+    trainer = Trainer(copy, views, CorrectedPoses(poses), replace(studio, linear=not studio.linear), schedule)
     trainer.run(throttled(lambda done: emit(Progress("export", "Refitting", done))))
     return copy.gaussians

@@ -22,12 +22,12 @@ def solve_exposures(views: Sequence[View], samples: Samples, pinhole: Pinhole) -
     """[V, 3] stops, from how bright the same spot of the scene is in each view."""
     small = pinhole.scaled(_SIDE / max(pinhole.width, pinhole.height))
     x, y = (samples.place * (small.width, small.height)).astype(int).clip(0, (small.width - 1, small.height - 1)).T
-    photos = torch.stack([view.photo(small).cpu() for view in views])
-    colors = photos[samples.view, :, y, x]
+    photos = torch.stack([view.pixels(small) for view in views]).cpu()
+    colors = photos[samples.view, :, y, x] / 255
     is_usable = ((colors > _USABLE[0]) & (colors < _USABLE[1])).all(1).numpy()
     if not is_usable.any():
         return np.zeros((len(views), 3))
-    positions = samples.in_world(np.array([view.pose.world_from_camera() for view in views]))[is_usable]
+    positions = samples.in_world(np.array([view.world_from_camera for view in views]))[is_usable]
     view, spot = samples.view[is_usable], group_by_size(positions, samples.in_camera[is_usable, 2] / small.fx)
     stops = linear_from_srgb(colors[is_usable]).log2().numpy().astype(float)
 

@@ -32,14 +32,10 @@ def with_gaps_filled(seeds: Seeds, views: Sequence[View], pinhole: Pinhole) -> S
         x, y = cells[is_gap].T
         depths = np.median(view.depth.depths.cpu().numpy()[nearest[is_gap]], axis=1)
         rays = np.column_stack([(x + 0.5 - grid.cx) / grid.fx, (y + 0.5 - grid.cy) / grid.fy, np.ones(len(x))])
-        positions = transform(view.pose.world_from_camera(), rays * depths[:, None])
+        positions = transform(view.world_from_camera, rays * depths[:, None])
         found.append(np.column_stack([positions, view.photo(grid).cpu().numpy()[:, y, x].T, depths / grid.fx]))
 
     # Views overlap, so keep one seed for each cube about a cell wide.
     guesses = np.concatenate(found)
     guesses = guesses[np.unique(group_by_size(guesses[:, :3], guesses[:, 6]), return_index=True)[1]]
-    return Seeds(
-        np.concatenate([seeds.positions, guesses[:, :3]]),
-        np.concatenate([seeds.colors, guesses[:, 3:6]]),
-        np.concatenate([seeds.dense, np.zeros(len(guesses), bool)]),
-    )
+    return seeds.joined(Seeds(guesses[:, :3], guesses[:, 3:6], np.zeros(len(guesses), bool)))

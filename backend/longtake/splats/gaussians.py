@@ -17,6 +17,11 @@ def table_width(degree: int) -> int:
     return HARMONICS + 3 * (degree + 1) ** 2
 
 
+def by_columns(table: Tensor) -> Tensor:
+    """The same table, stored a column at a time."""
+    return table.T.contiguous().T
+
+
 @dataclass(frozen=True)
 class Gaussians:
     table: Tensor  # [N, table_width(degree)]

@@ -16,7 +16,7 @@ WINDOW /= WINDOW.sum()
 
 def photometric_loss(picture: Tensor, photo: Tensor) -> tuple[Tensor, Tensor]:
     """The loss between two [3, H, W] sRGB images, and [2] its L1 and D-SSIM terms without a gradient."""
-    return _Fused.apply(picture, photo) if picture.device.type == "cpu" else reference_loss(picture, photo)
+    return _Fused.apply(picture, photo)
 
 
 def reference_loss(picture: Tensor, photo: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,11 +48,20 @@ def _taps(planes: int, device: torch.device, dtype: torch.dtype) -> Tensor:
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, picture: Tensor, photo: Tensor) -> tuple[Tensor, Tensor]:
-        from longtake.splats.kernels.photometric import loss_and_gradient
+        picture, photo = picture.detach().contiguous(), photo.contiguous()
+        if picture.is_cuda:
+            from longtake.splats.kernels.gpu.photometric import loss_gradient
 
-        sums, gradient = loss_and_gradient(picture.detach().contiguous().numpy(), photo.contiguous().numpy())
-        terms = torch.from_numpy(sums.sum(0) / picture.numel()).float()
-        context.gradient = torch.from_numpy(gradient)
+            terms = picture.new_zeros(2)
+            context.gradient = loss_gradient(picture, photo, terms)
+        else:
+            from longtake.splats.kernels.cpu.photometric import loss_and_gradient
+
+            sums, gradient = loss_and_gradient(picture.numpy(), photo.numpy())
+            terms, context.gradient = (
+                torch.from_numpy(sums.sum(0) / picture.numel()).float(),
+                torch.from_numpy(gradient),
+            )
         context.mark_non_differentiable(terms)
         return terms[0].lerp(terms[1], DSSIM_WEIGHT), terms
 

@@ -11,9 +11,13 @@ from longtake.formats.harmonics import CONSTANT_HARMONIC, MAX_DEGREE
 from longtake.formats.splats import Splats
 from longtake.geometry.extent import neighbour_distances
 from longtake.geometry.seeds import Seeds
-from longtake.splats.gaussians import Gaussians
+from longtake.splats.gaussians import Gaussians, by_columns
 
 _SEED_OPACITY = 0.2
+# Each round parts groups of bits, until two zeros follow every bit.
+_SPREADS = [
+    (2 * run, sum((2**run - 1) << at for at in range(0, 63, 3 * run)) & (2**63 - 1)) for run in (16, 8, 4, 2, 1)
+]
 
 
 @dataclass
@@ -27,7 +31,7 @@ class Population:
     momentum: Tensor  # [N, columns] Adam's first moment
     variance: Tensor  # [N, columns] and its second
     visits: Tensor  # [N] Adam's count of steps
-    squared_pull: Tensor  # [N] summed over the views that drew it since the last densification
+    pull: Tensor  # [N] in half pictures, summed over the views that drew it since the last densification
     views: Tensor  # [N] how many those were
 
     @classmethod
@@ -41,7 +45,7 @@ class Population:
             momentum=torch.zeros_like(table),
             variance=torch.zeros_like(table),
             visits=table.new_zeros(count),
-            squared_pull=table.new_zeros(count),
+            pull=table.new_zeros(count),
             views=table.new_zeros(count),
         )
 
@@ -55,7 +59,23 @@ class Population:
     def select(self, rows: Tensor) -> None:
         """Keep these rows, repeated as often as they are named. One field at a time, to spare memory."""
         for each in fields(self):
-            setattr(self, each.name, getattr(self, each.name).index_select(0, rows))
+            old = getattr(self, each.name)
+            setattr(
+                self, each.name, old.index_select(0, rows) if old.is_contiguous() else old.T.index_select(1, rows).T
+            )
+
+    def store_by_columns(self) -> None:
+        for name in ("table", "anchor", "momentum", "variance"):
+            setattr(self, name, by_columns(getattr(self, name)))
+
+    def order_spatially(self) -> None:
+        """Along a Morton curve. Neighbours in memory are then seen together, or skipped together."""
+        means = self.gaussians.means.nan_to_num(0, 0, 0)
+        least, most = means.aminmax(dim=0)
+        bits = ((means - least) / (most - least).max() * (2**20 - 1)).long()
+        for shift, mask in _SPREADS:
+            bits = (bits | bits << shift) & mask
+        self.select((bits[:, 0] | bits[:, 1] << 1 | bits[:, 2] << 2).argsort())
 
 
 def seed_splats(seeds: Seeds, reach: np.ndarray) -> Splats:

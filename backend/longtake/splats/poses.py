@@ -1,21 +1,23 @@
-"""A learnable correction to one frame's pose."""
+"""A learnable correction to each view's pose."""
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy.spatial.transform import Rotation
 
 from longtake.formats.cameras import Pinhole
 from longtake.formats.poses import sensitivities
 
 _FIRST_STEP, _SHORTEST_STEP = 5e-4, 1e-5
-_ETAS = (0.6, 1.4)  # how a step changes when the gradient's sign flips, and when it holds
+_ETAS = np.array([0.6, 1.0, 1.4])  # how a step changes when the gradient's sign flips, is zero, and holds
+
+Rows = np.ndarray | slice
+_ALL = slice(None)
 
 
-class CorrectedPose:
+class CorrectedPoses:
     """delta = (omega, tau), zero at first, gives R' = Exp(omega) R and t' = Exp(omega) t + tau.
 
     A turn and a sidestep move the picture almost alike, which leaves a long, narrow valley for gradient
-    descent. So it moves in coordinates that each shift the picture equally and independently: a step is then
+    descent. So a pose moves in coordinates that each shift the picture equally and independently: a step is then
     an angle in radians, whatever the world's scale. A frame is visited only some dozens of times, and may be
     many pixels out or none, so Rprop sets the steps: they grow while the gradient keeps its sign.
 
@@ -23,38 +25,41 @@ class CorrectedPose:
     """
 
     def __init__(self, world_from_camera: np.ndarray, stiffness: float = 0.0) -> None:
-        self._stiffness = stiffness
-        self._solved = torch.from_numpy(np.linalg.inv(world_from_camera))
-        self._coordinates = torch.zeros(6, dtype=torch.float64, requires_grad=True)
-        self._delta_from_coordinates = torch.zeros(6, 6, dtype=torch.float64)
-        self._optimiser = torch.optim.Rprop([self._coordinates], _FIRST_STEP, _ETAS)
+        self._stiffness, self._solved = stiffness, np.linalg.inv(world_from_camera)
+        self._coordinates, self._signs = np.zeros((2, len(self._solved), 6))
+        self._steps = np.full_like(self._coordinates, _FIRST_STEP)
+        self._delta_from_coordinates = np.zeros((len(self._solved), 6, 6))
 
-    def calibrate(self, pinhole: Pinhole, inverse_depth: np.ndarray) -> None:
-        """Choose the coordinates from a rough [H, W] picture of inverse depth. Call this before any step."""
-        rows, columns = np.indices(inverse_depth.shape).reshape(2, -1) + 0.5
-        x, y, d = (columns - pinhole.cx) / pinhole.fx, (rows - pinhole.cy) / pinhole.fy, inverse_depth.ravel()
-        flow = sensitivities(np.column_stack([x / d, y / d, 1 / d]))[..., :6].reshape(-1, 6).T
-        metric = flow @ flow.T / len(d)
-        metric += 1e-3 * np.diag(metric.diagonal())  # bounds the steps that the picture can hardly see
-        self._delta_from_coordinates = torch.from_numpy(np.linalg.inv(np.linalg.cholesky(metric)).T.copy())
+    def calibrate(self, views: Rows, pinhole: Pinhole, inverse_depth: np.ndarray) -> None:
+        """Choose the coordinates from rough [V, H, W] pictures of inverse depth. Call this before a view's first step."""
+        rows, columns = np.indices(inverse_depth.shape[1:]).reshape(2, -1) + 0.5
+        x, y = (columns - pinhole.cx) / pinhole.fx, (rows - pinhole.cy) / pinhole.fy
+        seen = np.column_stack([x, y, np.ones_like(x)]) / inverse_depth.reshape(-1, len(x), 1)
+        flow = sensitivities(seen)[..., :6].reshape(len(seen), -1, 6)
+        metric = flow.swapaxes(1, 2) @ flow / len(x) * (1 + 1e-3 * np.eye(6))  # bounds the steps that it can hardly see
+        self._delta_from_coordinates[views] = np.linalg.inv(np.linalg.cholesky(metric)).swapaxes(1, 2)
 
-    def delta(self) -> Tensor:
-        return self._delta_from_coordinates @ self._coordinates
+    def deltas(self, views: Rows = _ALL) -> np.ndarray:
+        return np.einsum("vij,vj->vi", self._delta_from_coordinates[views], self._coordinates[views])
 
-    def camera_from_world(self) -> Tensor:
-        """[4, 4] float64, on the CPU."""
-        omega, tau = self.delta().split(3)
-        turn = torch.linalg.matrix_exp(torch.linalg.cross(torch.eye(3).double(), omega[None]))
-        corrected = turn @ self._solved[:3] + torch.outer(tau, self._solved[3])
-        return torch.cat([corrected, self._solved[3:]])
+    def camera_from_world(self, views: Rows = _ALL) -> np.ndarray:
+        """[V, 4, 4]"""
+        (omega, tau), poses = np.hsplit(self.deltas(views), 2), self._solved[views].copy()
+        poses[:, :3] = Rotation.from_rotvec(omega).as_matrix() @ poses[:, :3]
+        poses[:, :3, 3] += tau
+        return poses
 
     def world_from_camera(self) -> np.ndarray:
-        return np.linalg.inv(self.camera_from_world().detach().numpy())
+        return np.linalg.inv(self.camera_from_world())
 
-    def step(self, longest: float) -> None:
-        """Follow the gradient that a backward pass through `camera_from_world` left, by `longest` at most."""
-        if self._coordinates.grad is not None and self._coordinates.grad.isfinite().all():
-            self._coordinates.grad += self._stiffness * self._coordinates.detach()
-            self._optimiser.param_groups[0]["step_sizes"] = (min(_SHORTEST_STEP, longest), longest)
-            self._optimiser.step()
-        self._coordinates.grad = None
+    def step(self, views: Rows, gradients: np.ndarray, longest: float) -> None:
+        """Follow the [V, 3, 4] gradients of `camera_from_world`, by `longest` at most."""
+        turned = self.camera_from_world(views)[:, :3]
+        turned[..., 3] -= self.deltas(views)[:, 3:]
+        of_deltas = np.column_stack([np.cross(turned, gradients, axis=1).sum(2), gradients[..., 3]])
+        slopes = np.einsum("vij,vi->vj", self._delta_from_coordinates[views], of_deltas)
+        signs = np.sign(np.nan_to_num(slopes + self._stiffness * self._coordinates[views]))
+        agreement = (signs * self._signs[views]).astype(int)
+        self._steps[views] = (self._steps[views] * _ETAS[agreement + 1]).clip(min(_SHORTEST_STEP, longest), longest)
+        self._signs[views] = signs * (agreement >= 0)
+        self._coordinates[views] -= self._signs[views] * self._steps[views]

@@ -10,6 +10,7 @@ from longtake.formats.cameras import Pinhole
 from longtake.geometry.result import Depth
 from longtake.splats.raster.interface import Render
 
+FAINTEST_ALPHA = 1e-3
 _CONFIDENT = 0.3  # depth samples below this are masked out
 
 
@@ -17,28 +18,36 @@ _CONFIDENT = 0.3  # depth samples below this are masked out
 class DepthTarget:
     """One frame's confident depth samples. Their places are shares of the picture, so they suit any size."""
 
-    places: Tensor  # [S, 2] x and y, 0 to 1
-    depths: Tensor  # [S]
+    samples: Tensor  # [S, 3] x and y from 0 to 1, and depth
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    @property
+    def places(self) -> Tensor:
+        return self.samples[:, :2]
+
+    @property
+    def depths(self) -> Tensor:
+        return self.samples[:, 2]
 
     @classmethod
     def of(cls, depth: Depth, frame: int, source: Pinhole, device: torch.device) -> "DepthTarget":
         rows = depth.rows(frame)
         places, depths = depth.pixel[rows] / (source.width, source.height), depth.depth[rows]
         mask = (depth.confidence[rows] >= _CONFIDENT) & (depths > 0) & np.all((places >= 0) & (places < 1), axis=1)
-        return cls(*(torch.tensor(each[mask], dtype=torch.float32, device=device) for each in (places, depths)))
+        return cls(torch.tensor(np.column_stack([places, depths])[mask], dtype=torch.float32, device=device))
 
-    def outside(self, mask: Tensor | None) -> "DepthTarget":
+    def outside(self, mask: Tensor) -> "DepthTarget":
         """Without the samples under an [h, w] mask."""
-        if mask is None:
-            return self
         x, y = (self.places[:, 0] * mask.shape[1]).long(), (self.places[:, 1] * mask.shape[0]).long()
         is_kept = ~mask[y.clamp_max(mask.shape[0] - 1), x.clamp_max(mask.shape[1] - 1)]
-        return DepthTarget(self.places[is_kept], self.depths[is_kept])
+        return DepthTarget(self.samples[is_kept])
 
 
 def inverse_depth(depth: Tensor, alpha: Tensor, unit: float) -> Tensor:
     """`unit` over a render's expected depth, which tends to 1 where nothing is drawn."""
-    return (alpha + 1e-3) / (depth / unit + 1e-3)
+    return (alpha + FAINTEST_ALPHA) / (depth / unit + FAINTEST_ALPHA)
 
 
 def depth_loss(render: Render, target: DepthTarget, unit: float) -> Tensor:

@@ -26,7 +26,7 @@ class Samples:
         rows = [np.zeros((0, 4))]
         for index, view in enumerate(views):
             if view.depth:
-                found = np.column_stack([view.depth.places.cpu().numpy(), view.depth.depths.cpu().numpy()])
+                found = view.depth.samples.cpu().numpy()
                 rows.append(np.insert(found[:: len(found) // _MOST + 1], 0, index, axis=1))
         view_of, place, depth = np.hsplit(np.concatenate(rows), [1, 3])
         slopes = (place * (pinhole.width, pinhole.height) - (pinhole.cx, pinhole.cy)) / (pinhole.fx, pinhole.fy)

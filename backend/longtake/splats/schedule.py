@@ -21,16 +21,8 @@ _RATES = {
 }
 LONGEST_POSE_STEPS = (1e-2, 1e-4)  # radians of image motion
 _LEAST_SIDE = 128  # pixels on the long side of a reduced picture
-_SEARCHES = (
-    0.03,
-    0.07,
-    0.12,
-    0.2,
-    0.3,
-    0.45,
-    0.65,
-)  # for what is passing; the first must come before it has been learnt
-_ROUNDS = 60  # of densification
+_SEARCHES = (0.03, 0.07, 0.12, 0.2, 0.3, 0.45, 0.65)  # for what is passing; the first comes before it has been learnt
+_ROUNDS = 30  # of densification
 
 
 def decay(ends: tuple[float, float], progress: float) -> float:
@@ -53,7 +45,13 @@ class Schedule:
     steps: int
     seeds: int
     most_splats: int
+    spacing: float  # the seeds' median distance apart
     start: float = 0.0  # above zero, it takes up splats that are already trained
+
+    @property
+    def longest_lesson(self) -> int:
+        """Steps that may share one set of values."""
+        return max(self.steps // 40, 1)
 
     def progress(self, step: int) -> float:
         return self.start + (1 - self.start) * step / max(self.steps - 1, 1)
@@ -63,6 +61,8 @@ class Schedule:
 
     def degree(self, step: int) -> int:
         """Detail that depends on the view comes in late, or it would stand in for missing geometry."""
+        if not self.recipe.pace:
+            return MAX_DEGREE
         return min(int(max(self.progress(step) / 0.15, step / 1000)), MAX_DEGREE)
 
     def rates(self, step: int) -> np.ndarray:
@@ -71,7 +71,7 @@ class Schedule:
         for column, ends in _RATES.items():
             rates[column:] = decay(ends, self.progress(step))
         rates[LOG_SCALE:OPACITY_LOGIT] *= self.recipe.shape_pace
-        return rates
+        return rates * self.recipe.pace
 
     def longest_pose_step(self, step: int) -> float:
         return decay(LONGEST_POSE_STEPS, self.progress(step)) if self.recipe.correct_poses else 0.0
@@ -79,14 +79,15 @@ class Schedule:
     def depth_weight(self, step: int) -> float:
         return decay(self.recipe.depth_weights, self.progress(step))
 
-    def seeks_passing(self, step: int) -> bool:
-        return self.recipe.ignore_passing and any(step == round(share * self.steps) for share in _SEARCHES)
+    def seeks_passing(self, start: int, end: int) -> bool:
+        """After the steps from `start` to before `end`."""
+        return self.recipe.ignore_passing and any(start <= share * self.steps < end for share in _SEARCHES)
 
-    def densifies(self, step: int) -> bool:
-        """Never so late that the new Gaussians have no time to settle."""
+    def densifies(self, start: int, end: int) -> bool:
+        """After the steps from `start` to before `end`, but never so late that new Gaussians have no time to settle."""
         interval = max(int(self.recipe.densify_until * self.steps / _ROUNDS), 25)
-        in_time = self.progress(step) < self.recipe.densify_until and step + interval < self.steps
-        return in_time and (step + 1) % interval == 0
+        in_time = self.progress(start) < self.recipe.densify_until and end + interval <= self.steps
+        return in_time and end // interval > start // interval
 
     def target_count(self, step: int) -> int:
         share = min(self.progress(step) / (0.9 * self.recipe.densify_until), 1.0)

@@ -14,10 +14,12 @@ from torch.nn.functional import avg_pool2d, grid_sample
 
 from longtake.formats.cameras import Pinhole
 from longtake.formats.harmonics import CONSTANT_HARMONIC
+from longtake.splats.color import gain_in_blend_space, srgb_from_linear
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.priors import inverse_depth
 from longtake.splats.studio import Studio
 from longtake.splats.views import View
+from longtake.splats.warping import places_in, slopes_of
 
 _SIDE = 128  # pixels on the long side
 _WITNESSES = (-9, -6, -4, -2, 2, 4, 6, 9)  # keyframes away
@@ -25,67 +27,91 @@ _MAJORITY = 0.55  # of the witnesses that see a spot
 _OFF, _OFF_SHARE = 0.04, 0.12  # in sRGB values, and of the brighter one
 _SAME = 0.2  # between a Gaussian's colour and a photo's
 _HIDDEN = 0.75  # of the views that face a ghost, at least, mask it
+_BATCH = 4_000_000  # points in all views, at a time
+
+
+def search_size(pinhole: Pinhole) -> Pinhole:
+    return pinhole.scaled(_SIDE / max(pinhole.width, pinhole.height))
 
 
 class Search:
     """Small copies of the views as they stand, at one exposure."""
 
-    @torch.no_grad()
-    def __init__(self, views: Sequence[View], pinhole: Pinhole, studio: Studio) -> None:
-        self.pinhole, self.studio = pinhole.scaled(_SIDE / max(pinhole.width, pinhole.height)), studio
-        photos = torch.stack([view.photo(self.pinhole) for view in views])
-        gains = torch.stack([photos.new_ones(3) if view.gain is None else view.gain for view in views])
-        self.whites = gains[..., None, None] ** (-1 / 2.2)  # [V, 3, 1, 1] the level at which each is clipped
-        self.photos = photos * self.whites
-        self.poses = torch.stack([view.pose.camera_from_world() for view in views]).to(self.photos)
+    def __init__(self, views: Sequence[View], camera_from_world: np.ndarray, pinhole: Pinhole, studio: Studio) -> None:
+        self.pinhole, self.studio = search_size(pinhole), studio
+        photos = torch.stack([view.pixels(self.pinhole) for view in views]) / 255
+        whites = 1 / gain_in_blend_space(np.array([view.gain for view in views]), linear=False)
+        self.whites = photos.new_tensor(whites)[..., None, None]  # [V, 3, 1, 1] the level at which each is clipped
+        self.photos, self.poses = photos * self.whites, photos.new_tensor(camera_from_world)
 
-    @torch.no_grad()
-    def passing(self, gaussians: Gaussians, view: int) -> Tensor:
-        """[h, w] bool."""
-        small, photo, unit = self.pinhole, self.photos[view], self.studio.unit
-        render = self.studio.draw(gaussians, small, self.poses[view])
-        y, x = torch.meshgrid(*(torch.arange(side).to(photo) + 0.5 for side in photo.shape[1:]), indexing="ij")
-        nearness = inverse_depth(render.depth, render.alpha, unit) / unit
-        points = torch.stack([(x - small.cx) / small.fx, (y - small.cy) / small.fy, torch.ones_like(x), nearness], 2)
-        others = [view + step for step in _WITNESSES if 0 <= view + step < len(self.poses)]
-        places, is_seen = self._places(points @ (self.poses[others] @ self.poses[view].inverse()).mT[:, None])
-        carried, white = grid_sample(self.photos[others], places, "bilinear", "border", False), self.whites[view]
-        objections = is_seen & _differ(carried, photo, torch.minimum(self.whites[others], white))
-        is_odd = (objections.sum(0) > _MAJORITY * is_seen.sum(0)) & (objections.sum(0) > 2)
-        learnt = render.srgb() / render.alpha.clamp_min(0.1) ** (1 / 2.2 if render.linear else 1)
-        return torch.from_numpy(_solid((is_odd & _differ(learnt[None], photo, white)[0]).cpu().numpy())).to(
-            photo.device
+    def passing(self, renders: Tensor) -> dict[int, Tensor]:
+        """[h, w] bool for each view that has any, from the [V, 5, h, w] channels of all."""
+        batches = torch.arange(len(renders), device=renders.device).split(_BATCH // (len(_WITNESSES) * _SIDE**2))
+        is_marked = torch.cat([self._marked(views, renders[views]) for views in batches])
+        cores = avg_pool2d(is_marked[:, None].float(), 5, 1, 2, count_include_pad=False)[:, 0] > 0.85  # no slivers
+        views = cores.flatten(1).any(1).nonzero()[:, 0]
+        masks = torch.from_numpy(_solid(cores[views].cpu().numpy())).to(renders.device)
+        return dict(zip(views.tolist(), masks, strict=True))
+
+    def _marked(self, views: Tensor, renders: Tensor) -> Tensor:
+        photos, whites, unit = self.photos[views], self.whites[views], self.studio.unit
+        color, depth, alpha = renders.split([3, 1, 1], dim=1)
+        nearness = inverse_depth(depth, alpha, unit).permute(0, 2, 3, 1) / unit
+        points = torch.cat([slopes_of(self.pinhole, photos).expand(len(views), -1, -1, -1), nearness], 3)
+        others = views + views.new_tensor(_WITNESSES)[:, None]  # [witnesses, V]
+        exists, others = (others >= 0) & (others < len(self.poses)), others.clamp(0, len(self.poses) - 1)
+        other_from_view = self.poses[others] @ _inverted(self.poses[views])
+        places, is_seen = places_in(
+            self.pinhole, (points.flatten(1, 2) @ other_from_view.mT).unflatten(2, photos.shape[2:])
+        )
+        is_seen &= exists[..., None, None]
+        carried = grid_sample(self.photos[others.flatten()], places.flatten(0, 1), "bilinear", "border", False)
+        differs = _differ(carried.unflatten(0, others.shape), photos, torch.minimum(self.whites[others], whites))
+        objections = (is_seen & differs).sum(0)
+        learnt = color / alpha.clamp_min(0.1)
+        is_unlearnt = _differ(srgb_from_linear(learnt) if self.studio.linear else learnt, photos, whites)
+        return (objections > _MAJORITY * is_seen.sum(0)) & (objections > 2) & is_unlearnt
+
+    def ghosts(self, gaussians: Gaussians, masks: dict[int, Tensor]) -> Tensor:
+        """The rows of the Gaussians that mostly depict what the masks cover. Nothing would ever correct those."""
+        covers, masked = torch.zeros_like(self.photos[:, :1]), list(masks)
+        covers[masked, 0] = torch.stack(list(masks.values())).float()
+        # Most can be ruled out at once, since a ghost is covered in three views out of four that face it.
+        suspects, images = torch.arange(len(gaussians), device=covers.device), torch.cat([self.photos, covers], 1)
+        for views in (slice(None, None, max(len(covers) // 16, 1)), slice(None)):
+            batches = suspects.split(max(_BATCH // len(covers[views]), 1))
+            faced, covered, votes = torch.cat(
+                [self._poll(gaussians, rows, images[views], self.poses[views]) for rows in batches], 1
+            )
+            is_ghost = (votes > 0) & (covered > _HIDDEN * faced)
+            suspects = suspects[is_ghost if views.step is None else (covered > 0) | (faced == 0)]
+        return suspects
+
+    def _poll(self, gaussians: Gaussians, rows: Tensor, images: Tensor, poses: Tensor) -> Tensor:
+        """[3, rows] how many views face each, how many of those mask it, and their vote among those that it resembles."""
+        colors = 0.5 + CONSTANT_HARMONIC * gaussians.harmonics[rows, 0].T
+        places, is_seen = places_in(self.pinhole, gaussians.means[rows] @ poses[:, :3, :3].mT + poses[:, None, :3, 3])
+        found = grid_sample(images, places[:, None], "nearest", "zeros", False)[:, :, 0]  # [V, 4, rows]
+        resembles = (found[:, :3] - colors).abs().amax(1) < _SAME
+        return torch.stack(
+            [each.sum(0) for each in (is_seen, is_seen * found[:, 3], is_seen * resembles * (2 * found[:, 3] - 1))]
         )
 
-    @torch.no_grad()
-    def ghosts(self, gaussians: Gaussians, masks: Sequence[Tensor]) -> Tensor:
-        """[N] which Gaussians mostly depict what the masks cover. Under them, nothing would ever correct those."""
-        colors = 0.5 + CONSTANT_HARMONIC * gaussians.harmonics[:, 0].T
-        faced, covered, votes = colors.new_zeros(3, len(gaussians))
-        for photo, pose, mask in zip(self.photos, self.poses, masks, strict=True):
-            places, is_seen = self._places(gaussians.means @ pose[:3, :3].T + pose[:3, 3])
-            found = grid_sample(torch.cat([photo, mask[None]])[None], places[None, None], "nearest", "zeros", False)[
-                0, :, 0
-            ]
-            faced, covered = faced + is_seen, covered + is_seen * found[3]
-            votes += is_seen * ((found[:3] - colors).abs().amax(0) < _SAME) * (2 * found[3] - 1)
-        return (votes > 0) & (covered > _HIDDEN * faced)
 
-    def _places(self, seen: Tensor) -> tuple[Tensor, Tensor]:
-        """[..., 2] from -1 to 1 across the picture, and [...] whether points in a camera's frame are in it."""
-        p = self.pinhole
-        focal, centre, size = seen.new_tensor([[p.fx, p.fy], [p.cx, p.cy], [p.width, p.height]])
-        places = (2 * (seen[..., :2] / seen[..., 2:3] * focal + centre) / size - 1).nan_to_num(2, 2, 2)
-        return places, (places.abs() < 1).all(-1) & (seen[..., 2] > 0)
+def _inverted(poses: Tensor) -> Tensor:
+    """On the host, where it needs no linear algebra library to start up."""
+    return poses.cpu().inverse().to(poses)
 
 
-def _differ(pictures: Tensor, photo: Tensor, white: Tensor) -> Tensor:
-    """[N, h, w] bool, as far as can be seen below `white`. Blurring first cancels a slight misalignment."""
-    first, second = (avg_pool2d(torch.minimum(each, white), 3, 1, 1) for each in (pictures, photo))
-    return ((first - second).abs() > _OFF + _OFF_SHARE * torch.maximum(first, second)).any(1)
+def _differ(pictures: Tensor, photos: Tensor, whites: Tensor) -> Tensor:
+    """[..., h, w] bool, as far as can be seen below white. Blurring first cancels a slight misalignment."""
+    first, second = (avg_pool2d(torch.minimum(each, whites).flatten(0, -3), 3, 1, 1) for each in (pictures, photos))
+    return ((first - second).abs() > _OFF + _OFF_SHARE * torch.maximum(first, second)).view_as(pictures).any(-3)
 
 
-def _solid(is_marked: np.ndarray) -> np.ndarray:
-    """Without the slivers that edges leave, with holes filled, and with a margin."""
-    cores = ndimage.uniform_filter(is_marked.astype(np.float32), 5) > 0.85
-    return ndimage.minimum_filter(ndimage.binary_fill_holes(ndimage.maximum_filter(cores, 15)), 7)
+def _solid(cores: np.ndarray) -> np.ndarray:
+    """[V, h, w] with holes filled, and with a margin."""
+    filled = ndimage.binary_fill_holes(
+        ndimage.maximum_filter(cores, (1, 15, 15)), ndimage.generate_binary_structure(2, 1)[None]
+    )
+    return ndimage.minimum_filter(filled, (1, 7, 7))

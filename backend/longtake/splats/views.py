@@ -1,80 +1,102 @@
 """The keyframes as training sees them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from longtake.formats.cameras import CameraTrack, Pinhole
 from longtake.geometry.result import DEPTH, Depth
 from longtake.job import arrays
 from longtake.job.folder import Job
-from longtake.splats.poses import CorrectedPose
-from longtake.splats.priors import DepthTarget, inverse_depth
-from longtake.splats.studio import Draw
-from longtake.video.images import read_image, resized
+from longtake.parallel import parallel_map
+from longtake.splats.priors import DepthTarget
+from longtake.video.images import read_image
 from longtake.video.keyframes import image_path
 from longtake.video.masks import read_mask
 
-_CLIPPED = 0.98
-_STIFFNESS = 0.015  # of an adjusted pose: the loss's slope, for each pixel by which a correction shifts the picture
+CLIPPED = 0.98
+_FILTERED = 8  # the greatest reduction that gets a proper filter; beyond it, whole pixels are averaged
 
 
 @dataclass(frozen=True)
 class View:
     frame: int
-    pose: CorrectedPose
-    photo: Callable[[Pinhole], Tensor]  # [3, H, W] sRGB from 0 to 1, at that camera's size
+    world_from_camera: np.ndarray  # [4, 4] as it was solved
+    pixels: Callable[[Pinhole], Tensor]  # [3, H, W] uint8 sRGB, at that camera's size
     depth: DepthTarget | None = None
-    ignored: Callable[[Pinhole], Tensor | None] = lambda pinhole: None  # [H, W] bool, from the user's mask
-    gain: Tensor | None = None  # [3] how much brighter the photo is than the scene, in linear light
+    ignored: Callable[[Pinhole], Tensor] | None = None  # [H, W] bool, from the user's mask
+    passing: Tensor | None = None  # [h, w] bool
+    gain: np.ndarray = field(default_factory=lambda: np.ones(3))  # of the photo over the scene, in linear light
+    white: float = 1e9  # above it the photo is clipped, and the scene may be brighter
+
+    def photo(self, pinhole: Pinhole) -> Tensor:
+        """[3, H, W] from 0 to 1."""
+        return self.pixels(pinhole) * (1 / 255)
+
+    @property
+    def is_masked(self) -> bool:
+        return self.ignored is not None or self.passing is not None
+
+    def excluded(self, pinhole: Pinhole) -> Tensor | None:
+        """[H, W] bool."""
+        ignored = self.ignored(pinhole) if self.ignored else None
+        if self.passing is None:
+            return ignored
+        size = pinhole.height, pinhole.width
+        passing = interpolate(self.passing[None, None].byte(), size, mode="nearest-exact")[0, 0] > 0
+        return passing if ignored is None else passing | ignored
+
+    def without(self, passing: Tensor) -> "View":
+        return replace(self, passing=passing, depth=self.depth and self.depth.outside(passing))
 
     def target(self, pinhole: Pinhole, picture: Tensor) -> Tensor:
         """The photo, made to agree with `picture` wherever it is masked out, or clipped and outshone."""
-        photo, ignored, picture = self.photo(pinhole), self.ignored(pinhole), picture.detach()
-        if self.gain is not None:
-            photo = torch.where(photo > _CLIPPED, torch.maximum(photo, picture), photo)
-        return photo if ignored is None else torch.where(ignored, picture, photo)
+        photo, excluded, picture = self.photo(pinhole), self.excluded(pinhole), picture.detach()
+        photo = torch.where(photo > self.white, torch.maximum(photo, picture), photo)
+        return photo if excluded is None else torch.where(excluded, picture, photo)
 
-    @torch.no_grad()
-    def calibrate_pose(self, draw: Draw, pinhole: Pinhole, unit: float) -> None:
-        thumbnail = pinhole.resized(32, 32)
-        render = draw(thumbnail, self.pose.camera_from_world())
-        self.pose.calibrate(thumbnail, inverse_depth(render.depth, render.alpha, unit).cpu().numpy() / unit)
+
+def reduced(pixels: Tensor, pinhole: Pinhole) -> Tensor:
+    """uint8 [3, H, W] at a camera's size."""
+    size = pinhole.height, pinhole.width
+    if pixels.shape[1:] == size:
+        return pixels
+    filter = {"mode": "area"} if pixels.shape[2] > _FILTERED * pinhole.width else {"mode": "bicubic", "antialias": True}
+    return interpolate(pixels[None].float(), size, **filter)[0].round_().clamp_(0, 255).byte()
 
 
 def load_views(
     job: Job, track: CameraTrack, frames: np.ndarray, device: torch.device, cached_photos: int
 ) -> list[View]:
-    """Photos are read when first used, and the last `cached_photos` stay on the device."""
-    folder = job.folder("seed")
-    depth, facts = arrays.load(job.folder("refine") / DEPTH, Depth), job.facts()
-    focal = track.pinhole.resized(*facts["training_size"]).fx
-    stiffness = _STIFFNESS * focal**2 if facts["adjusted"] else 0.0
+    """The last `cached_photos` that were used stay on the device, as do their last few reductions."""
+    folder, depth = job.folder("seed"), arrays.load(job.folder("refine") / DEPTH, Depth)
+    cached_photos = min(cached_photos, len(frames))
 
     @lru_cache(cached_photos)
-    def stored(frame: int, pinhole: Pinhole) -> Tensor:
-        image = resized(read_image(image_path(folder, frame)), (pinhole.width, pinhole.height))
-        return torch.from_numpy(image).to(device).permute(2, 0, 1).contiguous()
+    def whole(frame: int) -> Tensor:
+        return torch.from_numpy(read_image(image_path(folder, frame))).to(device).permute(2, 0, 1).contiguous()
+
+    @lru_cache(3 * cached_photos)
+    def pixels(frame: int, pinhole: Pinhole) -> Tensor:
+        return reduced(whole(frame), pinhole)
 
     @lru_cache(cached_photos)
-    def ignored(frame: int, pinhole: Pinhole) -> Tensor | None:
-        mask = read_mask(folder, frame, (pinhole.width, pinhole.height))
-        return None if mask is None else torch.from_numpy(mask == 0).to(device)
+    def ignored(frame: int, pinhole: Pinhole) -> Tensor:
+        return torch.from_numpy(read_mask(folder, frame, (pinhole.width, pinhole.height)) == 0).to(device)
 
-    def photo(frame: int, pinhole: Pinhole) -> Tensor:
-        return stored(frame, pinhole) * (1 / 255)
-
+    parallel_map(whole, frames[:cached_photos].tolist(), lambda done: None)
     return [
         View(
             frame,
-            CorrectedPose(track.uncorrected[frame], stiffness),
-            partial(photo, frame),
+            track.uncorrected[frame],
+            partial(pixels, frame),
             DepthTarget.of(depth, frame, track.pinhole, device),
-            partial(ignored, frame),
+            partial(ignored, frame) if read_mask(folder, frame, (1, 1)) is not None else None,
         )
         for frame in frames.tolist()
     ]

@@ -1,1 +1,1 @@
-"""The hot loops of training on a CPU, in Numba. Each is tested against its statement in plain PyTorch."""
+"""The hot loops. The modules here are maths on plain numbers, which `cpu` and `gpu` each compile into their kernels."""

@@ -1,19 +1,28 @@
 """What projection hands to blending: a row for each Gaussian's footprint on the picture.
 
-At an offset (dx, dy) from its centre, a footprint's alpha is exp(LOG_OPACITY - (XX dx^2 + YY dy^2) / 2 - XY dx dy).
-Gradients use the same columns, and two more for the unsigned pull on the centre.
+An offset (dx, dy) from the centre is whitened to u = ACROSS dx and v = SHEAR dx + DOWN dy, and the alpha there is
+2 ** (LOG_OPACITY - u^2 - v^2). Unlike the usual inverse covariance, this form stays exact for needles in float32.
+
+Blending hands back sums over pixels: moments of q, the gradient of log alpha; the gradients of the four channels; and
+the unsigned pull on the centre, over SHARPNESS.
 """
 
+from math import log, log2
 from typing import NamedTuple
 
-X, Y, XX, XY, YY, LOG_OPACITY, RED, GREEN, BLUE, DEPTH, PULL_X, PULL_Y = range(12)
-COLUMNS, GRADIENT_COLUMNS = 10, 12
+from longtake.splats.kernels.numbers import Real, clamp, sqrt
+from longtake.splats.raster.interface import LEAST_ALPHA, Camera
 
-BLOCK = 4  # pixels are shaded in squares of this side. A box is [left, right, top, bottom) in such blocks.
+X, Y, ACROSS, SHEAR, DOWN, LOG_OPACITY, RED, GREEN, BLUE, DEPTH, COLUMNS = range(11)
+Q_U, Q_V, Q_UU, Q_UV, Q_VV, Q = range(6)
+PULL_X, PULL_Y, GRADIENT_COLUMNS = range(COLUMNS, COLUMNS + 3)
+
+SHARPNESS = 2 * log(2)  # u^2 + v^2 times this is the squared distance in standard deviations
+LOG_LEAST_ALPHA = log2(LEAST_ALPHA)
 
 
 class Lens(NamedTuple):
-    """A camera's numbers, in a form that Numba takes."""
+    """A camera's numbers, in a form that kernels take."""
 
     width: float
     height: float
@@ -27,3 +36,19 @@ class Lens(NamedTuple):
     most_x: float
     least_y: float
     most_y: float
+
+
+def lens_of(camera: Camera) -> Lens:
+    p = camera.pinhole
+    return Lens(
+        *map(float, (p.width, p.height, p.fx, p.fy, p.cx, p.cy, camera.near, camera.blur, *camera.slope_limits()))
+    )
+
+
+def vertical_extent(across: Real, shear: Real, down: Real, radius: Real, left: Real, right: Real) -> tuple:
+    """The least and greatest dy at which u^2 + v^2 <= radius^2, for dx from `left` to `right`."""
+    peak = shear * radius / (across * sqrt(across * across + shear * shear))  # the dx of the topmost point
+    top, bottom = clamp(peak, left, right), clamp(-peak, left, right)
+    above = sqrt(clamp(radius * radius - across * top * across * top, 0.0, 1e9))
+    below = sqrt(clamp(radius * radius - across * bottom * across * bottom, 0.0, 1e9))
+    return (-shear * top - above) / down, (below - shear * bottom) / down

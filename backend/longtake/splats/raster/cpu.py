@@ -8,25 +8,22 @@ import torch
 from torch import Tensor
 
 from longtake.splats.gaussians import Gaussians
-from longtake.splats.kernels import blend, project
-from longtake.splats.kernels.footprints import DEPTH, PULL_X, Lens
+from longtake.splats.kernels.cpu import blend, project
+from longtake.splats.kernels.footprints import DEPTH, PULL_X, SHARPNESS, lens_of
 from longtake.splats.raster.interface import Camera, Render
 
 
 def rasterise(gaussians: Gaussians, camera: Camera, linear: bool) -> Render:
     pull = np.zeros((len(gaussians), 2), np.float32)
     channels = _Rasterise.apply(gaussians.table, camera.camera_from_world, camera, linear, pull)
-    color, depth, alpha = channels.split([3, 1, 1])
-    return Render(color, depth.squeeze(0), alpha.squeeze(0), linear, lambda: torch.from_numpy(pull))
+    return Render.of(channels, linear, lambda: torch.from_numpy(pull))
 
 
 class _Rasterise(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, table: Tensor, pose: Tensor, camera: Camera, linear: bool, pull: np.ndarray) -> Tensor:
-        p, threads = camera.pinhole, numba.get_num_threads()
-        numbers = (p.width, p.height, p.fx, p.fy, p.cx, p.cy, camera.near, camera.blur, *camera.slope_limits())
+        p, lens, threads = camera.pinhole, lens_of(camera), numba.get_num_threads()
         scene = table.detach().contiguous().numpy(), pose.detach().double().contiguous().numpy()
-        lens = Lens(*map(float, numbers))
 
         footprints, boxes = project.forward(*scene, lens, linear)
         on_screen = np.flatnonzero(boxes[:, 1])
@@ -45,6 +42,6 @@ class _Rasterise(torch.autograd.Function):
         images = context.saved_tensors[0].detach().numpy(), gradient.contiguous().numpy()
         of_pairs = blend.backward(footprints, boxes, starts, members, drawn, *images, threads)
         of_footprints = blend.sum_pairs(of_pairs, members, drawn, len(footprints))
-        of_table, of_pose = project.backward(table, pose, lens, linear, of_footprints, threads)
-        pull[:] = of_footprints[:, PULL_X:]
-        return torch.from_numpy(of_table), torch.from_numpy(of_pose.sum(0)).float(), None, None, None
+        of_table, of_pose = project.backward(table, pose, lens, linear, footprints, of_footprints, threads)
+        pull[:] = SHARPNESS * of_footprints[:, PULL_X:]
+        return torch.from_numpy(of_table), torch.from_numpy(of_pose.sum(0).reshape(4, 4)).float(), None, None, None

@@ -20,7 +20,7 @@ def rows_in_view(gaussians: Gaussians, camera: Camera) -> Tensor:
     planes = _planes(camera.pinhole, camera.slope_limits(), filter_reach, gaussians.table.device)
     planes = planes @ camera.camera_from_world[:3]  # [5, 4]
     if gaussians.table.device.type == "cpu":
-        from longtake.splats.kernels.culling import inside_planes
+        from longtake.splats.kernels.cpu.culling import inside_planes
 
         inside = torch.from_numpy(inside_planes(gaussians.table.numpy(), planes.numpy(), camera.near))
     else:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from longtake.formats.cameras import Pinhole
-from longtake.splats.color import srgb_from_linear
+from longtake.splats.color import gain_in_blend_space, srgb_from_linear
 from longtake.splats.gaussians import Gaussians
 
 # The cut-offs of blending. They are gsplat's, which cannot be changed from outside.
@@ -47,23 +48,24 @@ class Render:
     # sign so that opposite pulls do not cancel. It is zero exactly for those that added to no pixel.
     pull: Callable[[], Tensor]
 
-    def srgb(self, background: Tensor | None = None, gain: Tensor | None = None) -> Tensor:
+    @classmethod
+    def of(cls, channels: Tensor, linear: bool, pull: Callable[[], Tensor]) -> "Render":
+        color, depth, alpha = channels.split([3, 1, 1])
+        return cls(color, depth.squeeze(0), alpha.squeeze(0), linear, pull)
+
+    def channels(self) -> Tensor:
+        """[5, H, W]"""
+        return torch.cat([self.color, self.depth[None], self.alpha[None]])
+
+    def srgb(self, background: np.ndarray | None = None, gain: np.ndarray | None = None) -> Tensor:
         """[3, H, W] over a `background` [3] in the blend space, or over black; brighter by a linear `gain` [3]."""
-        color = self.color if background is None else self.color.addcmul(background[:, None, None], 1 - self.alpha)
+        color = self.color
+        if background is not None:
+            color = color.addcmul(color.new_tensor(background)[:, None, None], 1 - self.alpha)
         if gain is not None:
-            color = color * (gain if self.linear else gain ** (1 / 2.2))[:, None, None]
+            color = color * color.new_tensor(gain_in_blend_space(gain, self.linear))[:, None, None]
         return srgb_from_linear(color) if self.linear else color
 
 
 class Rasteriser(Protocol):
     def __call__(self, gaussians: Gaussians, camera: Camera, linear: bool) -> Render: ...
-
-
-def rasteriser_for(device: torch.device) -> Rasteriser:
-    if device.type == "cuda":
-        from longtake.splats.raster import cuda
-
-        return cuda.rasterise
-    from longtake.splats.raster import cpu
-
-    return cpu.rasterise

@@ -1,4 +1,4 @@
-"""The CUDA rasteriser: gsplat."""
+"""gsplat as a rasteriser: the oracle and baseline on a GPU. It needs the CUDA toolkit and a C++ compiler."""
 
 from functools import lru_cache
 from math import isqrt

@@ -7,27 +7,25 @@ from typing import TypeVar
 
 import numba
 
+from longtake.splats.kernels.binding import Binder
+
 F = TypeVar("F", bound=Callable)
 
 # Numba notices a change to a kernel's own file, but not to the helpers that it took from the others.
-_HERE = Path(__file__).parent
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_HERE.glob("*.py")))).hexdigest()
+_HERE = Path(__file__).parents[1]
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_HERE.rglob("*.py")))).hexdigest()
 numba.config.CACHE_DIR = str(Path(numba.config.CACHE_DIR or _HERE / "__pycache__") / _DIGEST[:12])
 
 # Everything but the assumptions that no value is NaN or infinite: a broken Gaussian must fail its tests.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"afn", "arcp", "contract", "nsz", "reassoc"}}
 # Only explicit prange loops are threaded; looking for other parallelism would double the time to compile.
 _ONLY_PRANGE = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
-
-
-def helper(function: F) -> F:
-    """Part of a kernel."""
-    return numba.njit(function, forceinline=True, **_OPTIONS)
+_BINDER = Binder(numba.njit(forceinline=True, **_OPTIONS))
 
 
 def serial(function: F) -> F:
-    return numba.njit(function, cache=True, **_OPTIONS)
+    return numba.njit(_BINDER.copy(function), cache=True, **_OPTIONS)
 
 
 def threaded(function: F) -> F:
-    return numba.njit(function, cache=True, parallel=dict(_ONLY_PRANGE), **_OPTIONS)
+    return numba.njit(_BINDER.copy(function), cache=True, parallel=dict(_ONLY_PRANGE), **_OPTIONS)

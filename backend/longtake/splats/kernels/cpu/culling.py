@@ -6,11 +6,11 @@ import numpy as np
 from numba import prange
 
 from longtake.splats.gaussians import LOG_SCALE, MEAN
-from longtake.splats.kernels.compile import helper, threaded
-from longtake.splats.kernels.vectors import Vector, dot, read
+from longtake.splats.kernels.cpu.compile import threaded
+from longtake.splats.kernels.cpu.project import read
+from longtake.splats.kernels.vectors import Vector, dot
 
 
-@helper
 def _distance(planes: np.ndarray, plane: int, point: Vector) -> float:
     return dot(read(planes, plane, 0), point) + planes[plane, 3]
 

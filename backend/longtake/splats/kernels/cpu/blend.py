@@ -4,15 +4,12 @@ A pair is one footprint in one tile. Both passes run front to back: the backward
 pixel and takes each footprint's share out of it, which leaves what lies behind that footprint.
 """
 
-from math import e, log2
-
 import numpy as np
 from numba import prange
 
 from longtake.splats.kernels import footprints as f
-from longtake.splats.kernels.compile import helper, serial, threaded
-from longtake.splats.kernels.footprints import BLOCK
-from longtake.splats.kernels.lanes import (
+from longtake.splats.kernels.cpu.compile import serial, threaded
+from longtake.splats.kernels.cpu.lanes import (
     WIDTH,
     Lanes,
     absolute,
@@ -25,7 +22,8 @@ from longtake.splats.kernels.lanes import (
     store,
     total,
 )
-from longtake.splats.raster.interface import LEAST_ALPHA, LEAST_TRANSMITTANCE, MOST_ALPHA
+from longtake.splats.kernels.cpu.project import BLOCK
+from longtake.splats.raster.interface import LEAST_TRANSMITTANCE, MOST_ALPHA
 
 _TILE = 8  # blocks on a side
 _SIDE = _TILE * BLOCK
@@ -37,10 +35,8 @@ _RED, _GREEN, _BLUE, _DEPTH, _ALPHA, _TRANSMITTANCE, _REST, _STRIDE = range(0, 8
 
 _LANE_X = (np.arange(WIDTH) % BLOCK + 0.5).astype(np.float32)
 _LANE_Y = (np.arange(WIDTH) // BLOCK + 0.5).astype(np.float32)
-_LOG2_E, _LOG2_LEAST_ALPHA = log2(e), log2(LEAST_ALPHA)
 
 
-@helper
 def _tiles_along(pixels: int) -> int:
     return (pixels + _SIDE - 1) // _SIDE
 
@@ -65,50 +61,42 @@ def sort_into_tiles(order: np.ndarray, boxes: np.ndarray, width: int, height: in
     return starts, members
 
 
-@helper
 def _tile_origin(tile: int, width: int) -> tuple[int, int]:
     """In blocks."""
     return tile % _tiles_along(width) * _TILE, tile // _tiles_along(width) * _TILE
 
 
-@helper
 def _within_tile(boxes: np.ndarray, i: int, left: int, top: int) -> tuple[int, int, int, int]:
     """The part of a box inside the tile, in blocks from the tile's corner."""
     columns = max(boxes[i, 0] - left, 0), min(boxes[i, 1] - left, _TILE)
     return columns[0], columns[1], max(boxes[i, 2] - top, 0), min(boxes[i, 3] - top, _TILE)
 
 
-@helper
 def _footprint(footprints: np.ndarray, i: int, left: int, top: int) -> tuple:
     """A row's columns as numbers, with its centre measured from the tile's corner."""
     centre = footprints[i, f.X] - left * BLOCK, footprints[i, f.Y] - top * BLOCK
-    shape = footprints[i, f.XX], footprints[i, f.XY], footprints[i, f.YY], footprints[i, f.LOG_OPACITY]
+    shape = footprints[i, f.ACROSS], footprints[i, f.SHEAR], footprints[i, f.DOWN], footprints[i, f.LOG_OPACITY]
     channels = footprints[i, f.RED], footprints[i, f.GREEN], footprints[i, f.BLUE], footprints[i, f.DEPTH]
     return centre + shape + channels
 
 
-@helper
 def _pixel(x: int, y: int) -> int:
     """Where a tile's pixel is in the first plane of its state."""
     return ((y >> 2) * _TILE + (x >> 2)) * _STRIDE + (y & 3) * BLOCK + (x & 3)
 
 
-@helper
-def _alpha(xx: float, xy: float, yy: float, log_opacity: float, dx: Lanes, dy: Lanes) -> Lanes:
-    power = dx * (dx * (-_LOG2_E / 2 * xx) - dy * (_LOG2_E * xy)) + (
-        dy * dy * (-_LOG2_E / 2 * yy) + _LOG2_E * log_opacity
-    )
-    return if_above(power, _LOG2_LEAST_ALPHA, minimum(exp2(power), MOST_ALPHA))
+def _alpha(log_opacity: float, u: Lanes, v: Lanes) -> Lanes:
+    power = log_opacity - u * u - v * v
+    return if_above(power, f.LOG_LEAST_ALPHA, minimum(exp2(power), MOST_ALPHA))
 
 
-@helper
 def _blend(state: np.ndarray, footprints: np.ndarray, boxes: np.ndarray, i: int, left: int, top: int) -> bool:
     """Add a footprint to a tile, and say whether it met any light."""
-    x, y, xx, xy, yy, log_opacity, red, green, blue, depth = _footprint(footprints, i, left, top)
+    x, y, across, shear, down, log_opacity, red, green, blue, depth = _footprint(footprints, i, left, top)
     first_column, end_column, first_row, end_row = _within_tile(boxes, i, left, top)
     weights = full(0)
     for row in range(first_row, end_row):
-        dy = load(_LANE_Y, 0) + (row * BLOCK - y)
+        down_dy = down * (load(_LANE_Y, 0) + (row * BLOCK - y))
         dx = load(_LANE_X, 0) + ((first_column - 1) * BLOCK - x)
         for column in range(first_column, end_column):
             dx += BLOCK
@@ -116,7 +104,7 @@ def _blend(state: np.ndarray, footprints: np.ndarray, boxes: np.ndarray, i: int,
             before = load(state, at + _TRANSMITTANCE)
             if not any_above(before, 0):
                 continue
-            weight = before * _alpha(xx, xy, yy, log_opacity, dx, dy)
+            weight = before * _alpha(log_opacity, across * dx, shear * dx + down_dy)
             after = before - weight
             weight = if_above(after, LEAST_TRANSMITTANCE, weight)
             weights += weight
@@ -129,7 +117,6 @@ def _blend(state: np.ndarray, footprints: np.ndarray, boxes: np.ndarray, i: int,
     return any_above(weights, 0)
 
 
-@helper
 def _new_state() -> np.ndarray:
     """Aligned to cache lines, which halves the cost of loading a block."""
     size = _TILE * _TILE * _STRIDE
@@ -138,7 +125,6 @@ def _new_state() -> np.ndarray:
     return padded[start : start + size]
 
 
-@helper
 def _open_tile(state: np.ndarray, left: int, top: int, width: int, height: int) -> tuple[int, int]:
     """Clear the state, with full light in the pixels that are inside the picture, and return their extent."""
     state.fill(0)
@@ -175,7 +161,6 @@ def forward(
     return channels, drawn
 
 
-@helper
 def _unblend(
     state: np.ndarray,
     footprints: np.ndarray,
@@ -187,12 +172,12 @@ def _unblend(
     pair: int,
 ) -> None:
     """Take a footprint out of a tile, and write its gradient there to `out[pair]`."""
-    x, y, xx, xy, yy, log_opacity, red, green, blue, depth = _footprint(footprints, i, left, top)
+    x, y, across, shear, down, log_opacity, red, green, blue, depth = _footprint(footprints, i, left, top)
     first_column, end_column, first_row, end_row = _within_tile(boxes, i, left, top)
-    of_x = of_y = of_xx = of_xy = of_yy = of_log_opacity = pull_x = pull_y = full(0)
+    total_u = total_v = total_uu = total_uv = total_vv = total_q = pull_x = pull_y = full(0)
     of_red = of_green = of_blue = of_depth = full(0)
     for row in range(first_row, end_row):
-        dy = load(_LANE_Y, 0) + (row * BLOCK - y)
+        down_dy = down * (load(_LANE_Y, 0) + (row * BLOCK - y))
         dx = load(_LANE_X, 0) + ((first_column - 1) * BLOCK - x)
         for column in range(first_column, end_column):
             dx += BLOCK
@@ -200,7 +185,8 @@ def _unblend(
             before = load(state, at + _TRANSMITTANCE)
             if not any_above(before, 0):
                 continue
-            alpha = _alpha(xx, xy, yy, log_opacity, dx, dy)
+            u, v = across * dx, shear * dx + down_dy
+            alpha = _alpha(log_opacity, u, v)
             after = before - before * alpha
             weight = if_above(after, LEAST_TRANSMITTANCE, before * alpha)
             store(state, at + _TRANSMITTANCE, if_above(after, LEAST_TRANSMITTANCE, after))
@@ -217,23 +203,22 @@ def _unblend(
             rest = load(state, at + _REST) - share
             store(state, at + _REST, rest)
 
-            # More alpha adds to this footprint's share and dims the rest. g is the gradient of log alpha.
-            g = if_above(weight, 0, if_above(MOST_ALPHA, alpha, share - rest * alpha / (1 - alpha)))
-            g_dx, g_dy = g * dx, g * dy
-            along_x, along_y = g_dx * xx + g_dy * xy, g_dx * xy + g_dy * yy
-            of_log_opacity += g
-            of_x += along_x
-            of_y += along_y
-            pull_x += absolute(along_x)
-            pull_y += absolute(along_y)
-            of_xx += g_dx * dx
-            of_xy += g_dx * dy
-            of_yy += g_dy * dy
-    out[pair, f.X], out[pair, f.Y] = total(of_x), total(of_y)
-    out[pair, f.XX], out[pair, f.XY], out[pair, f.YY] = -total(of_xx) / 2, -total(of_xy), -total(of_yy) / 2
+            # More alpha adds to this footprint's share and dims the rest.
+            q = if_above(weight, 0, if_above(MOST_ALPHA, alpha, share - rest * alpha / (1 - alpha)))
+            q_u, q_v = q * u, q * v
+            total_q += q
+            total_u += q_u
+            total_v += q_v
+            total_uu += q_u * u
+            total_uv += q_u * v
+            total_vv += q_v * v
+            pull_x += absolute(q_u * across + q_v * shear)
+            pull_y += absolute(q_v)
+    out[pair, f.Q_U], out[pair, f.Q_V] = total(total_u), total(total_v)
+    out[pair, f.Q_UU], out[pair, f.Q_UV], out[pair, f.Q_VV] = total(total_uu), total(total_uv), total(total_vv)
     out[pair, f.RED], out[pair, f.GREEN], out[pair, f.BLUE] = total(of_red), total(of_green), total(of_blue)
-    out[pair, f.LOG_OPACITY], out[pair, f.DEPTH] = total(of_log_opacity), total(of_depth)
-    out[pair, f.PULL_X], out[pair, f.PULL_Y] = total(pull_x), total(pull_y)
+    out[pair, f.Q], out[pair, f.DEPTH] = total(total_q), total(of_depth)
+    out[pair, f.PULL_X], out[pair, f.PULL_Y] = total(pull_x), down * total(pull_y)
 
 
 @threaded

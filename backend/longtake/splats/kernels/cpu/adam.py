@@ -1,15 +1,11 @@
 """Adam, touching each number once."""
 
-from math import exp, log
-
 import numpy as np
 from numba import prange
 
-from longtake.splats.adam import BETA_1, BETA_2, EPSILON
 from longtake.splats.gaussians import LOG_SCALE
-from longtake.splats.kernels.compile import threaded
-
-_GAIN_1, _GAIN_2, _EPSILON = np.float32(1 - BETA_1), np.float32(1 - BETA_2), np.float32(EPSILON)
+from longtake.splats.kernels.cpu.compile import threaded
+from longtake.splats.kernels.moments import adam, unbiasing
 
 
 @threaded
@@ -23,18 +19,16 @@ def step(
     active: np.ndarray,
     gradient: np.ndarray,
     rates: np.ndarray,
+    betas: tuple[np.float32, np.float32],
 ) -> None:
     chosen = np.flatnonzero(active)
     for position in prange(len(chosen)):
         source = chosen[position]
         i = rows[source]
         visits[i] += 1
-        unbias = np.float32(np.sqrt(1 - exp(log(BETA_2) * visits[i])) / (1 - exp(log(BETA_1) * visits[i])))
+        unbias = np.float32(unbiasing(visits[i], betas))
         of_mean = unbias * reach[i]
         for column in range(gradient.shape[1]):
-            g = gradient[source, column]
-            m = momentum[i, column] + _GAIN_1 * (g - momentum[i, column])
-            v = variance[i, column] + _GAIN_2 * (g * g - variance[i, column])
+            m, v, direction = adam(momentum[i, column], variance[i, column], gradient[source, column], betas)
             momentum[i, column], variance[i, column] = m, v
-            rate = rates[column] * (of_mean if column < LOG_SCALE else unbias)
-            table[i, column] -= rate * m / (np.sqrt(v) + _EPSILON)
+            table[i, column] -= rates[column] * (of_mean if column < LOG_SCALE else unbias) * direction

@@ -3,9 +3,10 @@
 import numpy as np
 from numba import prange
 
-from longtake.splats.kernels.compile import helper, threaded
-from longtake.splats.kernels.lanes import WIDTH, Lanes, absolute, full, if_above, load, store, total
-from longtake.splats.photometric import DSSIM_WEIGHT, SSIM_C1, SSIM_C2, WINDOW
+from longtake.splats.kernels.cpu.compile import threaded
+from longtake.splats.kernels.cpu.lanes import WIDTH, Lanes, absolute, full, if_above, load, store, total
+from longtake.splats.kernels.ssim import similarity
+from longtake.splats.photometric import DSSIM_WEIGHT, WINDOW
 
 _TAPS = len(WINDOW)
 _RADIUS = _TAPS // 2
@@ -16,7 +17,6 @@ _STRIP = 92  # rows
 _X, _Y, _SQUARES, _PRODUCTS, _INSIDE, _OF_MEAN, _OF_SQUARES, _OF_PRODUCTS, _HALF_BLURRED, _PLANES = range(10)
 
 
-@helper
 def _blurred(planes: np.ndarray, at: int, step: int) -> Lanes:
     result = full(0)
     for tap in range(_TAPS):
@@ -24,7 +24,6 @@ def _blurred(planes: np.ndarray, at: int, step: int) -> Lanes:
     return result
 
 
-@helper
 def _blur(planes: np.ndarray, plane: int, target: int, start: int, end: int) -> None:
     """Rows are laid end to end with margins between them, so each pass is one loop from `start` to `end`."""
     _, rows, row = planes.shape
@@ -35,7 +34,6 @@ def _blur(planes: np.ndarray, plane: int, target: int, start: int, end: int) -> 
         store(planes, target * size + at, _blurred(planes, _HALF_BLURRED * size + at, 1))
 
 
-@helper
 def _strip(x: np.ndarray, y: np.ndarray, top: int, scale: float, gradient: np.ndarray) -> tuple[float, float]:
     height, width = x.shape
     rows, row = min(_STRIP, height - top), (width + _RADIUS + WIDTH - 1) // WIDTH * WIDTH
@@ -62,20 +60,12 @@ def _strip(x: np.ndarray, y: np.ndarray, top: int, scale: float, gradient: np.nd
     for at in range(wide_start, wide_end, WIDTH):
         mean_x, mean_y = load(planes, _OF_MEAN * size + at), load(planes, _OF_SQUARES * size + at)
         inside = load(planes, _INSIDE * size + at)
-        mean_product, mean_squares = mean_x * mean_y, mean_x * mean_x + mean_y * mean_y
-        over_means = 1 / (mean_squares + SSIM_C1)
-        over_variances = 1 / (load(planes, _SQUARES * size + at) - mean_squares + SSIM_C2)
-        luminance = (2 * mean_product + SSIM_C1) * over_means
-        structure = (2 * (load(planes, _PRODUCTS * size + at) - mean_product) + SSIM_C2) * over_variances
+        found = similarity(mean_x, mean_y, load(planes, _SQUARES * size + at), load(planes, _PRODUCTS * size + at))
         if start <= at < end:
-            dssim += inside * (1 - luminance * structure)
-        # The derivatives of SSIM by the local mean of x, of x^2 + y^2 and of x y.
-        of_products = 2 * inside * luminance * over_variances
-        of_squares = -0.5 * structure * of_products
-        of_mean = 2 * inside * structure * (mean_y - luminance * mean_x) * over_means
-        store(planes, _OF_MEAN * size + at, of_mean - 2 * mean_x * of_squares - mean_y * of_products)
-        store(planes, _OF_SQUARES * size + at, of_squares)
-        store(planes, _OF_PRODUCTS * size + at, of_products)
+            dssim += inside * (1 - found[0])
+        store(planes, _OF_MEAN * size + at, inside * found[1])
+        store(planes, _OF_SQUARES * size + at, inside * found[2])
+        store(planes, _OF_PRODUCTS * size + at, inside * found[3])
 
     for plane in (_OF_MEAN, _OF_SQUARES, _OF_PRODUCTS):
         _blur(planes, plane, plane, start, end)

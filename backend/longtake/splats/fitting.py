@@ -1,0 +1,74 @@
+"""From one shot's seeds and photos to its Gaussians and corrected poses. It reads and writes no files."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from longtake.formats.cameras import Pinhole
+from longtake.formats.points import Points
+from longtake.geometry.extent import camera_distances
+from longtake.geometry.seeds import Seeds, median_spacing
+from longtake.job.errors import LongtakeError
+from longtake.job.recipe import TrainRecipe
+from longtake.job.task import Facts, OnProgress
+from longtake.splats.densify import is_healthy
+from longtake.splats.exposure import solve_exposures
+from longtake.splats.gaussians import Gaussians
+from longtake.splats.population import Population, seed_splats
+from longtake.splats.poses import CorrectedPoses
+from longtake.splats.samples import Samples
+from longtake.splats.schedule import Schedule
+from longtake.splats.start import dense_start
+from longtake.splats.studio import Studio
+from longtake.splats.trainer import Trainer
+from longtake.splats.views import CLIPPED, View
+
+_STIFFNESS = 0.015  # of an adjusted pose: the loss's slope, for each pixel by which a correction shifts the picture
+
+
+@dataclass(frozen=True)
+class Fit:
+    gaussians: Gaussians
+    studio: Studio
+    schedule: Schedule
+    views: list[View]  # all of them, with their exposures
+    is_held_out: np.ndarray  # [V]
+    poses: np.ndarray  # [V, 4, 4] world_from_camera, corrected unless held out
+    dense_points: Points
+    curves: dict[str, list[float]]
+
+
+def fit(
+    views: list[View],
+    seeds: Seeds,
+    pinhole: Pinhole,
+    recipe: TrainRecipe,
+    facts: Facts,
+    device: torch.device,
+    on_progress: OnProgress,
+) -> Fit:
+    """`facts` are those of the earlier stages."""
+    is_held_out = np.arange(len(views)) % recipe.holdout == 0 if recipe.holdout else np.zeros(len(views), bool)
+    poses, most_splats = np.array([view.world_from_camera for view in views]), recipe.splats.at(len(views))
+    if recipe.match_exposure:
+        stops = solve_exposures(views, Samples.of(views, pinhole), pinhole)
+        gains = 2 ** (stops - stops[~is_held_out].mean(0))
+        views = [replace(view, gain=gain, white=CLIPPED) for view, gain in zip(views, gains, strict=True)]
+
+    training = [views[index] for index in np.flatnonzero(~is_held_out)]
+    start = dense_start(seeds, training, pinhole, recipe, needs_stereo=facts["engine"] != "loger")
+    spacing, seeds = median_spacing(seeds.positions), start.seeds.at_most(most_splats // 2)
+    reach = camera_distances(poses, seeds.positions)
+    population = Population.of(Gaussians.from_splats(seed_splats(seeds, reach), device), seeds.dense, reach)
+    population.order_spatially()
+
+    studio = Studio(device, recipe.blend == "linear", float(np.median(reach)), gpu_rasteriser=recipe.rasteriser)
+    schedule = Schedule(recipe, pinhole, recipe.steps.at(len(views)), len(population), most_splats, spacing)
+    corrected = CorrectedPoses(poses[~is_held_out], _STIFFNESS * pinhole.fx**2 * facts["adjusted"])
+    curves = Trainer(population, start.views, corrected, studio, schedule).run(on_progress)
+    poses[~is_held_out] = corrected.world_from_camera()
+    population.select(is_healthy(population.gaussians).nonzero().squeeze(1))
+    if not len(population):
+        raise LongtakeError("Training left no visible splats, so the solved cameras cannot match the pictures.")
+    return Fit(population.gaussians, studio, schedule, views, is_held_out, poses, start.points, curves)

@@ -1,0 +1,59 @@
+"""Rows of numbers in the lanes of one warp. A row is a tuple, which stays in registers."""
+
+from typing import Any
+
+import triton.language as tl
+
+from longtake.splats.kernels.gpu.compile import WARP, Pointer
+from longtake.splats.kernels.numbers import Real
+
+Row = Any
+
+
+def provided(condition: Real, mask: Real) -> Real:
+    """`mask & condition` for a condition that all lanes share; the interpreter gets the plain form's type wrong."""
+    return tl.where(condition, mask, False)
+
+
+def load_row(first: Pointer, stride: Real, mask: Real, count: tl.constexpr) -> Row:
+    """`count` numbers `stride` apart; zeros where masked."""
+    row: Row = ()
+    for index in tl.static_range(count):
+        row += (tl.load(first + index * stride, mask, 0.0),)
+    return row
+
+
+def load_packed(first: Pointer, mask: Real, count: tl.constexpr) -> Row:
+    """An even `count` of adjacent floats, two at a time: such loads are bound by their number, not their size."""
+    row: Row = ()
+    for index in tl.static_range(count // 2):
+        both = tl.load(first.to(tl.pointer_type(tl.int64)) + index, mask, None if mask is None else 0)
+        row += (both.to(tl.int32).to(tl.float32, bitcast=True), (both >> 32).to(tl.int32).to(tl.float32, bitcast=True))
+    return row
+
+
+def store_packed(first: Pointer, row: Row, mask: Real) -> None:
+    for index in tl.static_range(len(row) // 2):
+        low = row[2 * index].to(tl.uint32, bitcast=True).to(tl.uint64)
+        high = row[2 * index + 1].to(tl.uint32, bitcast=True).to(tl.uint64)
+        tl.store(first.to(tl.pointer_type(tl.uint64)) + index, low | (high << 32), mask)
+
+
+def add_sums(first: Pointer, row: Row) -> None:
+    """Add each number of the row, summed over the lanes, to memory.
+
+    At each round a lane keeps half of its numbers and trades the rest, so twelve sums cost 13 shuffles and not 60.
+    """
+    lane, sums = tl.arange(0, WARP), row
+    for bit in tl.static_range(5):
+        is_upper, partner = (lane >> bit) & 1 == 1, lane ^ (1 << bit)
+        halved: Row = ()
+        for index in tl.static_range(0, len(sums), 2):
+            if index + 1 < len(sums):
+                kept = tl.where(is_upper, sums[index + 1], sums[index])
+                given = tl.where(is_upper, sums[index], sums[index + 1])
+            else:
+                kept, given = sums[index], sums[index]
+            halved += (kept + tl.gather(given, partner, 0),)
+        sums = halved
+    tl.atomic_add(first + lane, sums[0], (lane < len(row)) & (sums[0] != 0), sem="relaxed")

@@ -1,0 +1,158 @@
+"""The same step as a few kernels on buffers of fixed size, replayed as a CUDA graph without waiting for the GPU.
+
+A step that outgrows its buffers changes nothing and stalls those after it. They are then taken again, with more room.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from longtake.formats.cameras import Pinhole
+from longtake.job.recipe import TrainRecipe
+from longtake.splats import adam
+from longtake.splats.color import gain_in_blend_space
+from longtake.splats.kernels.footprints import Lens, lens_of
+from longtake.splats.kernels.gpu import blend, develop, project, update
+from longtake.splats.kernels.gpu.photometric import loss_gradient
+from longtake.splats.kernels.gpu.tiles import Tiles, check_room, sort_into_tiles
+from longtake.splats.population import Population
+from longtake.splats.steps.graphs import Recorder
+from longtake.splats.steps.lesson import Lesson, Outcome, glimpse
+from longtake.splats.studio import Studio
+
+_POSE = 12  # numbers, ahead of the others that a step reads
+_DEPTH_TERM, _ANCHOR_TERM, _OF_POSE, _LOAD, _STALLED, _RESULTS = 2, 3, 4, 16, 18, 19  # what it writes
+_HEADROOM = 1.12
+_SNUG = (0.7, 0.97)  # the shares of its room that the heaviest view may take; sorting pays for all of it
+_PROBES = 3  # views
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """All that a recording takes for granted."""
+
+    pinhole: Pinhole
+    columns: int
+    learns: bool
+    table: tuple[int, int]  # its address and length
+
+
+class FusedSteps:
+    longest = 64
+
+    def __init__(self, population: Population, studio: Studio, recipe: TrainRecipe) -> None:
+        population.store_by_columns()
+        self.population, self.studio, self.recipe, self._recorder = population, studio, recipe, Recorder()
+        self._plan: _Plan | None = None
+        self._room = np.zeros(2, int)  # for Gaussians in view, and for pairs
+        self._loads: dict[int, np.ndarray] = {}  # by frame: how many of both it last had
+        self._poses: dict[int, np.ndarray] = {}
+        table = population.table
+        self._numbers, self._results = table.new_zeros(_POSE + develop.NUMBERS), table.new_zeros(_RESULTS)
+        self._rates, self._samples = table.new_zeros(table.shape[1]), table.new_zeros(1, 3)
+        self._stalled, self._photo, self._mask = table.new_zeros(1), table.new_empty(0), table.new_empty(0)
+
+    def take(self, lesson: Lesson) -> Outcome:
+        numbers = torch.tensor(self._numbers_of(lesson), dtype=torch.float32, device=self.studio.device)
+        results, done = numbers.new_empty(len(numbers), _RESULTS), 0
+        glimpses: list[Tensor] = []
+        self._poses.update(zip((view.frame for view in lesson.views), lesson.camera_from_world, strict=True))
+        self._rates[: len(lesson.rates)] = torch.from_numpy(lesson.rates)
+        while done < len(numbers):
+            self._prepare(lesson)
+            for view, row, result in zip(lesson.views[done:], numbers[done:], results[done:], strict=True):
+                self._numbers.copy_(row)
+                self._photo.copy_(view.pixels(lesson.pinhole))
+                if (excluded := view.excluded(lesson.pinhole)) is not None:
+                    self._mask.copy_(excluded)
+                if view.depth:
+                    self._samples[: len(view.depth)].copy_(view.depth.samples)
+                channels = self._recorder.replay()
+                result.copy_(self._results)
+                if lesson.glimpse:
+                    glimpses.append(glimpse(channels, lesson.glimpse))
+            found = results.cpu().numpy()
+            self._loads.update(zip((view.frame for view in lesson.views), found[:, _LOAD:_STALLED], strict=True))
+            done = int((found[:, _STALLED] == 0).sum())
+            del glimpses[done:], channels
+        return Outcome(found[:, :_OF_POSE], found[:, _OF_POSE:_LOAD].reshape(-1, 3, 4), glimpses)
+
+    def _numbers_of(self, lesson: Lesson) -> np.ndarray:
+        gains = gain_in_blend_space(np.array([view.gain for view in lesson.views]), self.studio.linear)
+        others = [(v.white, v.is_masked, lesson.depth_weight, len(v.depth or ())) for v in lesson.views]
+        return np.column_stack([lesson.camera_from_world[:, :3].reshape(-1, _POSE), lesson.backgrounds, gains, others])
+
+    def _prepare(self, lesson: Lesson) -> None:
+        """Record the step again if the last recording does not fit the lesson."""
+        table, pinhole, last = self.population.table, lesson.pinhole, self._plan
+        plan = _Plan(pinhole, len(lesson.rates), bool(lesson.rates.any()), (table.data_ptr(), len(table)))
+        samples = max(len(view.depth or ()) for view in lesson.views)
+        if plan == last and samples <= len(self._samples):
+            share = (np.max(list(self._loads.values()), axis=0) / self._room).max()
+            if _SNUG[0] < share < _SNUG[1]:
+                return
+        self._plan, self._room = plan, (_HEADROOM * self._heaviest(plan)).astype(int) + 1
+        self._samples = table.new_zeros(
+            max(2 * samples, len(self._samples)) if samples > len(self._samples) else len(self._samples), 3
+        )
+        if not last or last.pinhole != pinhole:
+            self._photo = table.new_zeros(3, pinhole.height, pinhole.width, dtype=torch.uint8)
+            self._mask = table.new_zeros(pinhole.height, pinhole.width, dtype=torch.bool)
+            self._stalled.fill_(1)
+            self._step(plan)  # which changes nothing, but compiles the kernels; that cannot be recorded
+        self._stalled.zero_()
+        self._recorder.record(partial(self._step, plan))
+
+    def _heaviest(self, plan: _Plan) -> np.ndarray:
+        """[2] the most that a view is expected to need. The heaviest so far are measured, and the rest follow them."""
+        frames = list(self._loads or self._poses)
+        loads = np.array([self._loads.get(frame, (1, 1)) for frame in frames], float)
+        heaviest = np.unique(np.argsort(loads, axis=0)[-_PROBES:]) if self._loads else np.arange(len(frames))
+        measured = np.array([self._measure(plan, self._poses[frames[index]]) for index in heaviest])
+        loads *= (measured.sum(0) + 1) / (loads[heaviest].sum(0) + 1)
+        loads[heaviest] = measured
+        self._loads = dict(zip(frames, loads, strict=True))
+        return loads.max(0)
+
+    def _measure(self, plan: _Plan, camera_from_world: np.ndarray) -> list[int]:
+        pose = torch.tensor(camera_from_world, dtype=torch.float32, device=self.studio.device)
+        _, found, tiles = self._tiled(plan, pose, len(self.population), 1)
+        return [int(found), int(tiles.needed)]
+
+    def _lens(self, plan: _Plan) -> Lens:
+        return lens_of(self.studio.camera(plan.pinhole, self._numbers))
+
+    def _tiled(self, plan: _Plan, pose: Tensor, in_view: int, pairs: int) -> tuple[Tensor, Tensor, Tiles]:
+        scene = self.population.table, plan.columns, pose, self._lens(plan), self.studio.linear
+        footprints, rows, found = project.forward(*scene, in_view)
+        return footprints, found, sort_into_tiles(footprints, rows, found, self._size(plan), pairs)
+
+    def _size(self, plan: _Plan) -> tuple[int, int]:
+        return plan.pinhole.width, plan.pinhole.height
+
+    def _step(self, plan: _Plan) -> Tensor:
+        """Returns the blended channels."""
+        population, studio, recipe, linear = self.population, self.studio, self.recipe, self.studio.linear
+        pose, numbers, results, room = self._numbers[:_POSE], self._numbers[_POSE:], self._results, self._room.tolist()
+        footprints, found, tiles = self._tiled(plan, pose, *room)
+        check_room(found, tiles, room[0], self._stalled, results.zero_()[_LOAD:])
+        blended = blend.forward(footprints, tiles, *self._size(plan))
+
+        of_picture = loss_gradient(
+            *develop.develop(blended.channels, numbers, linear, self._photo, self._mask), results
+        )
+        of_channels = develop.undevelop(blended.channels, numbers, linear, of_picture)
+        develop.add_depth_loss(
+            blended.channels, numbers, self._samples, studio.unit, of_channels, results[_DEPTH_TERM:]
+        )
+
+        of_footprints = blend.backward(footprints, tiles, blended, of_channels)
+        anchor = recipe.anchor_weight, 1 / (len(population) * studio.unit**2), recipe.anchor_all
+        descent = self._rates, adam.BETAS, update.Penalties(*map(float, (*anchor, recipe.overdraw_weight)))
+        view = plan.columns, pose, self._lens(plan), linear
+        sums = results[_ANCHOR_TERM:]
+        update.learn(population, view, (footprints, of_footprints), descent, self._stalled, plan.learns, sums)
+        return blended.channels

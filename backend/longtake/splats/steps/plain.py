@@ -1,0 +1,72 @@
+"""A training step, stated in PyTorch for any rasteriser."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from longtake.job.recipe import TrainRecipe
+from longtake.splats.adam import adam_step
+from longtake.splats.gaussians import Gaussians
+from longtake.splats.photometric import photometric_loss
+from longtake.splats.population import Population
+from longtake.splats.priors import anchor_loss, depth_loss
+from longtake.splats.raster.culling import rows_in_view
+from longtake.splats.raster.interface import Camera
+from longtake.splats.steps.lesson import Lesson, Outcome, glimpse
+from longtake.splats.studio import Studio
+
+
+@dataclass
+class PlainSteps:
+    population: Population
+    studio: Studio
+    recipe: TrainRecipe
+    longest: int = 8
+
+    def take(self, lesson: Lesson) -> Outcome:
+        glimpses: list[Tensor] = []
+        terms, of_poses = zip(*(self._step(lesson, each, glimpses) for each in range(len(lesson.views))), strict=True)
+        return Outcome(torch.stack(terms).cpu().numpy(), np.stack(of_poses), glimpses)
+
+    def _step(self, lesson: Lesson, index: int, glimpses: list[Tensor]) -> tuple[Tensor, np.ndarray]:
+        population, studio, recipe, pinhole = self.population, self.studio, self.recipe, lesson.pinhole
+        view, learns = lesson.views[index], lesson.rates.any()
+        pose = torch.tensor(lesson.camera_from_world[index], requires_grad=True)
+        camera = studio.camera(pinhole, pose)
+        if recipe.anchor_all:
+            rows = torch.arange(len(population), device=studio.device)
+        else:
+            rows = rows_in_view(population.gaussians, camera)
+        table = population.table[:, : len(lesson.rates)].index_select(0, rows).requires_grad_()
+        gaussians = Gaussians(table)
+
+        render = studio.rasterise(gaussians, camera)
+        if lesson.glimpse:
+            glimpses.append(glimpse(render.channels().detach(), lesson.glimpse))
+        picture = render.srgb(lesson.backgrounds[index], view.gain)
+        loss, photometric = photometric_loss(picture, view.target(pinhole, picture))
+        depth = depth_loss(render, view.depth, studio.unit) if view.depth else loss.new_zeros(())
+        tethered = population.dense[rows] | recipe.anchor_all
+        anchor = anchor_loss(gaussians.means, population.anchor[rows], tethered, len(population), studio.unit)
+        loss = loss + lesson.depth_weight * depth + recipe.anchor_weight * anchor
+        loss = loss + recipe.overdraw_weight * overdraw(gaussians, camera)
+        loss.backward()
+        assert table.grad is not None and pose.grad is not None
+
+        if learns:
+            pull_x, pull_y = render.pull().T
+            pull = torch.hypot(pull_x * (pinhole.width / 2), pull_y * (pinhole.height / 2))
+            is_drawn = pull > 0
+            population.pull.index_add_(0, rows, pull)
+            population.views.index_add_(0, rows, is_drawn.float())
+            rates = torch.from_numpy(lesson.rates).to(studio.device)
+            adam_step(population, rows, is_drawn | recipe.anchor_all, table.grad, rates)
+        return torch.cat([photometric, torch.stack([depth, anchor]).detach()]), pose.grad[:3].numpy()
+
+
+def overdraw(gaussians: Gaussians, camera: Camera) -> Tensor:
+    """The sum of the Gaussians' squared angular sizes. The time to draw them, here and in Cycles, follows it."""
+    distances = (gaussians.means - camera.position()).detach().norm(dim=1, keepdim=True)
+    return (gaussians.log_scales.exp() / distances.clamp_min(camera.near)).square().sum()

@@ -1,0 +1,23 @@
+"""Carrying pixels between views."""
+
+import torch
+from torch import Tensor
+
+from longtake.formats.cameras import Pinhole
+
+
+def slopes_of(pinhole: Pinhole, like: Tensor) -> Tensor:
+    """[H, W, 3] each pixel's point at a depth of 1."""
+    p = pinhole
+    y, x = torch.meshgrid(
+        *(torch.arange(side, device=like.device) + 0.5 for side in (p.height, p.width)), indexing="ij"
+    )
+    return torch.stack([(x - p.cx) / p.fx, (y - p.cy) / p.fy, torch.ones_like(x)], 2)
+
+
+def places_in(pinhole: Pinhole, seen: Tensor) -> tuple[Tensor, Tensor]:
+    """[..., 2] from -1 to 1 across the picture, and [...] whether points in a camera's frame are in it."""
+    p, depths = pinhole, seen[..., 2]
+    x = (seen[..., 0] / depths * (2 * p.fx / p.width) + (2 * p.cx / p.width - 1)).nan_to_num(2, 2, 2)
+    y = (seen[..., 1] / depths * (2 * p.fy / p.height) + (2 * p.cy / p.height - 1)).nan_to_num(2, 2, 2)
+    return torch.stack([x, y], -1), (x.abs() < 1) & (y.abs() < 1) & (depths > 0)

@@ -1,0 +1,85 @@
+"""The fused step against the plain one, and every Triton kernel against the compiler."""
+
+import os
+import subprocess
+import sys
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from longtake.formats.cameras import Pinhole
+from longtake.splats.gaussians import LOG_SCALE, table_width
+from longtake.splats.priors import DepthTarget
+from longtake.splats.steps.lesson import Lesson
+from longtake.splats.steps.plain import PlainSteps
+from toy_scene import Eager, trainer
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's, about masked lanes
+PINHOLE = Pinhole(19, 10, 14.0, 14.0, 10.0, 5.5)
+
+
+def taught(device, is_fused, preset="standard", degree=3, pace=1.0, linear=True):
+    """The population, and the outcome of two steps with every loss at work."""
+    t = trainer(preset, device=device, count=40, anchor_weight=3.0, overdraw_weight=0.01)
+    p, studio, noise = t.population, replace(t.studio, linear=linear), torch.Generator().manual_seed(0)
+    p.table[:, LOG_SCALE:] += 0.3 * torch.randn(40, 56, generator=noise).to(device)
+    p.anchor += 0.05
+    p.variance += 1e-4  # so that a step follows the gradient's size, and not only its sign
+    p.visits += 50
+    depth = DepthTarget((torch.rand(40, 3, generator=noise) * torch.tensor([1, 1, 4])).to(device))
+    views = [
+        replace(t.views[0], depth=depth, gain=np.array([2.0, 1, 0.7]), white=0.3),
+        t.views[1].without(torch.tensor([[True, False, False]], device=device)),
+    ]
+    rates, backgrounds = t.schedule.rates(9)[: table_width(degree)] * 5 * pace, np.eye(3)[:2] * 0.6 + 0.1
+    lesson = Lesson(views, t.poses.camera_from_world(), backgrounds, PINHOLE, rates, 0.1, PINHOLE.resized(4, 3))
+    if not is_fused:
+        return p, PlainSteps(p, studio, t.schedule.recipe).take(lesson)
+    from longtake.splats.steps import fused
+
+    with pytest.MonkeyPatch.context() as patch:
+        if device.type == "cpu":
+            patch.setattr(fused, "Recorder", Eager)
+        return p, fused.FusedSteps(p, studio, t.schedule.recipe).take(lesson)
+
+
+def assert_alike(device, **case):
+    (actual, outcome), (expected, plain) = taught(device, True, **case), taught(torch.device("cpu"), False, **case)
+    for each in fields(expected):
+        wanted = getattr(expected, each.name).double()
+        errors = (getattr(actual, each.name).cpu().double() - wanted).norm(dim=0)
+        assert (errors <= (1e-5 if each.name == "table" else 2e-3) * wanted.norm(dim=0)).all(), each.name
+    np.testing.assert_allclose(outcome.terms[:, :3], plain.terms[:, :3], rtol=1e-3)
+    np.testing.assert_allclose(outcome.terms[:, 3], plain.terms[:, 3], rtol=0.2)  # over those drawn, not those in view
+    np.testing.assert_allclose(outcome.of_poses, plain.of_poses, atol=2e-3 * np.abs(plain.of_poses).max())
+    torch.testing.assert_close(torch.stack(outcome.glimpses).cpu(), torch.stack(plain.glimpses), atol=1e-3, rtol=1e-3)
+    return actual
+
+
+@pytest.mark.parametrize("case", [{}, {"preset": "article", "degree": 1, "linear": False}])
+def test_the_fused_step_is_the_plain_one(triton_device, case):
+    assert assert_alike(triton_device, **case).momentum.any()
+
+
+def test_a_frozen_step_changes_no_gaussian(triton_device):
+    assert not assert_alike(triton_device, pace=0.0).momentum.any()
+
+
+def test_a_step_that_outgrows_its_buffers_is_taken_again(triton_device, monkeypatch):
+    from longtake.splats.steps.fused import FusedSteps
+
+    rooms, heaviest = [np.array([3, 1000]), np.array([1000, 20])], FusedSteps._heaviest
+    monkeypatch.setattr(FusedSteps, "_heaviest", lambda *given: rooms.pop() if rooms else heaviest(*given))
+    assert_alike(triton_device)
+    assert not rooms
+
+
+def test_every_kernel_compiles_for_rtx_30_40_and_50(triton_device):
+    environment = os.environ | {"TRITON_INTERPRET": "0"}
+    command = sys.executable, Path(__file__).with_name("compile_kernels.py"), "86", "89", "120"
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert {line.split()[0] for line in done.stdout.splitlines()} == {"sm_86", "sm_89", "sm_120"}
