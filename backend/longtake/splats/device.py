@@ -12,6 +12,7 @@ from longtake.job.task import Facts, Task
 
 _BYTES_PER_GAUSSIAN = 3000  # parameters, Adam's moments, the step's copies and its tile lists
 _BYTES_PER_PIXEL = 600  # the loss's intermediate images
+_MOST_ON_GPU = 2**25  # Gaussians, so that the kernels can index a table with 32 bits
 _HOST_PHOTO_BYTES = 4 * GB
 
 
@@ -57,4 +58,4 @@ def claim_memory(device: torch.device, budget_gb: float, pinhole: Pinhole) -> Al
     spare = claim_gpu_memory(budget_gb) - _BYTES_PER_PIXEL * pixels
     if spare < 0.1 * GB:
         raise InputError("There is too little GPU memory for pictures this large; lower --resolution.")
-    return Allowance(int(0.75 * spare / _BYTES_PER_GAUSSIAN), int(0.25 * spare / (3 * pixels)))
+    return Allowance(min(int(0.75 * spare / _BYTES_PER_GAUSSIAN), _MOST_ON_GPU), int(0.25 * spare / (3 * pixels)))

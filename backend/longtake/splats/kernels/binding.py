@@ -1,7 +1,7 @@
 """Handing plain functions to a compiler, so that maths is written once for Numba and Triton."""
 
+import ast
 import inspect
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FunctionType
@@ -17,7 +17,10 @@ class Binder:
     compiled: dict[Callable, Any] = field(default_factory=dict)
 
     def copy(self, function: Callable) -> Callable:
-        names = set(re.findall(r"\w+", inspect.getsource(function))) & function.__globals__.keys() - {function.__name__}
+        (tree,) = ast.parse(inspect.getsource(function)).body
+        assert isinstance(tree, ast.FunctionDef)
+        tree.decorator_list.clear()
+        names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & function.__globals__.keys()
         scope = {name: self._bound(function.__globals__[name]) for name in names} | {"__name__": function.__module__}
         copy = FunctionType(function.__code__, scope)
         copy.__annotations__ = function.__annotations__

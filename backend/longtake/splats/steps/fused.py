@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 
 from longtake.formats.cameras import Pinhole
+from longtake.formats.harmonics import MAX_DEGREE
 from longtake.job.recipe import TrainRecipe
 from longtake.splats import adam
 from longtake.splats.color import gain_in_blend_space
+from longtake.splats.gaussians import table_width
 from longtake.splats.kernels.footprints import Lens, lens_of
 from longtake.splats.kernels.gpu import blend, develop, project, update
 from longtake.splats.kernels.gpu.photometric import loss_gradient
@@ -52,7 +54,7 @@ class FusedSteps:
         self._poses: dict[int, np.ndarray] = {}
         table = population.table
         self._numbers, self._results = table.new_zeros(_POSE + develop.NUMBERS), table.new_zeros(_RESULTS)
-        self._rates, self._samples = table.new_zeros(table.shape[1]), table.new_zeros(1, 3)
+        self._rates, self._samples = table.new_zeros(table_width(MAX_DEGREE)), table.new_zeros(1, 3)
         self._stalled, self._photo, self._mask = table.new_zeros(1), table.new_empty(0), table.new_empty(0)
 
     def take(self, lesson: Lesson) -> Outcome:

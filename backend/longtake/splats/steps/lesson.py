@@ -21,7 +21,7 @@ class Lesson:
     camera_from_world: np.ndarray  # [S, 4, 4]
     backgrounds: np.ndarray  # [S, 3] in the blend space
     pinhole: Pinhole
-    rates: np.ndarray  # for each column in use, alike within a degree of harmonics; all zero leaves the Gaussians alone
+    rates: np.ndarray  # for each column in use; all zero leaves the Gaussians alone
     depth_weight: float
     glimpse: Pinhole | None = None  # the size at which to keep each render
 

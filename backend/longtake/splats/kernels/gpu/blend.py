@@ -61,7 +61,7 @@ def _batch(footprints: Pointer, nothing: Real, members: Pointer, pair: Real, spa
     rows: Row = ()
     for index in tl.static_range(size):
         rows += (tl.load(members + pair + index, (pair + index >= span[0]) & (pair + index < span[1]), nothing),)
-    return rows, [load_packed(footprints + row.to(tl.int64) * COLUMNS, None, COLUMNS) for row in rows]
+    return rows, [load_packed(footprints + row * COLUMNS, None, COLUMNS) for row in rows]
 
 
 def _cover(f: Row, x: Real, y: Real, light: Real) -> Row:
@@ -149,7 +149,7 @@ def _backward(
             rows, batch = _batch(footprints, nothing, members, pair, (start, end), _BACKWARD_BATCH)
             for index in tl.static_range(_BACKWARD_BATCH):
                 shares, light, rest = _unblend(batch[index], x, y, g, light, rest)
-                add_sums(of_footprints + rows[index].to(tl.int64) * GRADIENT_COLUMNS, shares)
+                add_sums(of_footprints + rows[index] * GRADIENT_COLUMNS, shares)
 
 
 def forward(footprints: Tensor, tiles: Tiles, width: int, height: int) -> Blended:

@@ -31,8 +31,8 @@ def _project(
     table: Pointer, count: Real, columns: Real, pose: Pointer, lens: Lens, linear: Real,
     footprints: Pointer, depths: Pointer, rows: Pointer, found: Pointer, room: Real,
 ) -> None:  # fmt: skip
-    row, stride = tl.program_id(0) * _BLOCK + tl.arange(0, _BLOCK), count.to(tl.int64)
-    shape, camera = load_row(table + row, stride, row < count, HARMONICS), load_pose(pose)
+    row = tl.program_id(0) * _BLOCK + tl.arange(0, _BLOCK)
+    shape, camera = load_row(table + row, count, row < count, HARMONICS), load_pose(pose)
     p = project(shape, camera, lens)
     is_seen, x, y, _, _ = bounds(p, lens)
     is_seen &= row < count
@@ -41,11 +41,11 @@ def _project(
         harmonics, color = harmonics_along(ray_to(shape, camera)), (0.5, 0.5, 0.5)
         for k in tl.static_range(HARMONIC_COUNT):
             column = HARMONICS + 3 * k
-            coefficients = load_row(table + column * stride + row, stride, provided(column < columns, is_seen), 3)
+            coefficients = load_row(table + column * count + row, count, provided(column < columns, is_seen), 3)
             color = add(color, scaled(harmonics[k], coefficients))
         channels = decoded(color[0], linear != 0), decoded(color[1], linear != 0), decoded(color[2], linear != 0), p.z
         footprint = (x, y, p.across, p.shear, p.down, p.log_opacity) + channels
-        store_packed(footprints + row.to(tl.int64) * COLUMNS, footprint, is_seen)
+        store_packed(footprints + row * COLUMNS, footprint, is_seen)
 
         slot = tl.atomic_add(found, seen, sem="relaxed") + tl.cumsum(is_seen.to(tl.int32)) - 1
         tl.store(depths + slot, p.z, is_seen & (slot < room))

@@ -49,7 +49,7 @@ def _tiles_between(least: Real, most: Real, pixels: Real, side: tl.constexpr) ->
 
 def _walk(footprints: Pointer, row: Real, is_real: Real, width: Real, height: Real, wanted: Real) -> Row:
     """Count a footprint's tiles column by column, up to number `wanted`. Returns the count and that tile."""
-    f = load_packed(footprints + row.to(tl.int64) * COLUMNS, is_real, LOG_OPACITY + 1)
+    f = load_packed(footprints + row * COLUMNS, is_real, LOG_OPACITY + 1)
     radius = tl.sqrt(f[LOG_OPACITY] - LOG_LEAST_ALPHA)
     column, end = _tiles_between(f[X] - radius / f[ACROSS], f[X] + radius / f[ACROSS], width, TILE_WIDTH)
     count, tile = tl.zeros_like(row), tl.zeros_like(row)

@@ -7,17 +7,16 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from longtake.formats.harmonics import MAX_DEGREE
-from longtake.splats.gaussians import HARMONICS, LOG_SCALE, MEAN, OPACITY_LOGIT, QUATERNION
+from longtake.splats.gaussians import HARMONICS, LOG_SCALE
 from longtake.splats.kernels.footprints import COLUMNS, GRADIENT_COLUMNS, PULL_X, PULL_Y, RED, SHARPNESS, Lens
 from longtake.splats.kernels.gpu.compile import WARP, Pointer, kernel
 from longtake.splats.kernels.gpu.project import load_pose
-from longtake.splats.kernels.gpu.warps import Row, add_sums, load_packed, load_row, provided
+from longtake.splats.kernels.gpu.warps import STACK, Row, add_sums, load_packed, load_row, provided, stacked, unstacked
 from longtake.splats.kernels.moments import adam, unbiasing
 from longtake.splats.kernels.numbers import Real
-from longtake.splats.kernels.projection import project_backward, ray_to
+from longtake.splats.kernels.projection import mean_of, project_backward, ray_to
 from longtake.splats.kernels.shading import decoded_backward, harmonics_along, harmonics_backward
-from longtake.splats.kernels.vectors import dot, scaled
+from longtake.splats.kernels.vectors import add, dot, scaled
 from longtake.splats.population import Population
 
 
@@ -30,52 +29,34 @@ class Penalties(NamedTuple):
 
 def _footprint_gradient(of_footprints: Pointer, row: Real, count: Real) -> Row:
     """It, and whether the footprint added to any pixel."""
-    g = load_packed(of_footprints + row.to(tl.int64) * GRADIENT_COLUMNS, row < count, GRADIENT_COLUMNS)
+    g = load_packed(of_footprints + row * GRADIENT_COLUMNS, row < count, GRADIENT_COLUMNS)
     size = tl.zeros_like(g[0])
     for column in tl.static_range(GRADIENT_COLUMNS):
         size += tl.abs(g[column])
     return g, size > 0
 
 
-def _of_srgb(footprints: Pointer, row: Real, g: Row, is_drawn: Real, linear: Real) -> Row:
-    color, of_srgb = load_packed(footprints + row.to(tl.int64) * COLUMNS + RED, is_drawn, 4), ()
-    for channel in tl.static_range(3):
-        of_srgb += (decoded_backward(color[channel], g[RED + channel], linear != 0),)
-    return of_srgb
+def _of_srgb(
+    footprints: Pointer, of_footprints: Pointer, row: Real, channel: Real, is_drawn: Real, linear: Real
+) -> Real:
+    value = tl.load(footprints + row * COLUMNS + RED + channel, is_drawn, 0.0)
+    of_value = tl.load(of_footprints + row * GRADIENT_COLUMNS + RED + channel, is_drawn, 0.0)
+    return decoded_backward(value, of_value, linear != 0)[None]
 
 
-def _of_band(harmonics: Row, of_srgb: Row, band: tl.constexpr) -> Row:
-    """The gradients of the coefficients of one degree."""
-    gradients: Row = ()
-    for k in tl.static_range(band * band, (band + 1) * (band + 1)):
-        gradients += scaled(harmonics[k], of_srgb)
-    return gradients
+def _cells(row: Real, count: Real, first: Real, step: Real, end: Real, mask: Real) -> Row:
+    """Evenly spaced columns [STACK, 1]; where they are in a table for each row [STACK, WARP]; and which exist."""
+    columns = first + step * tl.arange(0, STACK)[:, None]
+    return columns, columns * count + row[None], (columns < end) & mask[None]
 
 
-def _of_harmonics(coefficients: Row, of_srgb: Row) -> Row:
-    gradients: Row = ()
-    for k in tl.static_range(0, len(coefficients), 3):
-        gradients += (dot((coefficients[k], coefficients[k + 1], coefficients[k + 2]), of_srgb),)
-    return gradients
-
-
-def _masked(row: Row, mask: Real) -> Row:
-    masked: Row = ()
-    for index in tl.static_range(len(row)):
-        masked += (tl.where(mask, row[index], 0.0),)
-    return masked
-
-
-def _of_shape(shape: Row, camera: Row, lens: Lens, g: Row, of_harmonics: Row, is_drawn: Real) -> Row:
-    """And the pose's. What is not drawn may be behind the camera, where the maths gives nonsense."""
-    of_ray = harmonics_backward(ray_to(shape, camera), of_harmonics)
+def _of_shape(shape: Row, camera: Row, lens: Lens, g: Row, of_harmonics: Real, is_drawn: Real) -> Row:
+    """Stacked, and the pose's too. What is not drawn may be behind the camera, where the maths gives nonsense."""
+    of_ray = harmonics_backward(ray_to(shape, camera), unstacked(of_harmonics, STACK))
     of_shape, of_pose = project_backward(shape, camera, lens, g, of_ray)
-    return _masked(of_shape, is_drawn), _masked(of_pose, is_drawn)
-
-
-def _store_row(first: Pointer, stride: Real, row: Row, mask: Real) -> None:
-    for index in tl.static_range(len(row)):
-        tl.store(first + index * stride, row[index], mask)
+    return tl.where(is_drawn[None], stacked(of_shape), 0.0), unstacked(
+        tl.where(is_drawn[None], stacked(of_pose), 0.0), 12
+    )
 
 
 @kernel
@@ -83,49 +64,42 @@ def _differentiate(
     table: Pointer, count: Real, columns: Real, pose: Pointer, lens: Lens, linear: Real,
     footprints: Pointer, of_footprints: Pointer, of_table: Pointer, of_pose: Pointer,
 ) -> None:  # fmt: skip
-    row, stride = tl.program_id(0) * WARP + tl.arange(0, WARP), count.to(tl.int64)
+    row = tl.program_id(0) * WARP + tl.arange(0, WARP)
     g, is_drawn = _footprint_gradient(of_footprints, row, count)
-    shape, camera = load_row(table + row, stride, is_drawn, HARMONICS), load_pose(pose)
-    harmonics, of_srgb = harmonics_along(ray_to(shape, camera)), _of_srgb(footprints, row, g, is_drawn, linear)
-    of_harmonics: Row = ()
-    for band in tl.static_range(MAX_DEGREE + 1):
-        column = HARMONICS + 3 * band * band
-        at, is_used = column * stride + row, provided(column < columns, is_drawn)
-        of_harmonics += _of_harmonics(load_row(table + at, stride, is_used, 6 * band + 3), of_srgb)
-        _store_row(of_table + at, stride, _of_band(harmonics, of_srgb, band), is_used)
+    _, shape_cells, in_shape = _cells(row, count, 0, 1, HARMONICS, is_drawn)
+    shape, camera = unstacked(tl.load(table + shape_cells, in_shape, 0.0), HARMONICS), load_pose(pose)
+    harmonics, of_harmonics = stacked(harmonics_along(ray_to(shape, camera))), tl.zeros([STACK, WARP], tl.float32)
+    for channel in range(3):
+        of_srgb = _of_srgb(footprints, of_footprints, row, channel, is_drawn, linear)
+        _, cells, exists = _cells(row, count, HARMONICS + channel, 3, columns, is_drawn)
+        of_harmonics += tl.load(table + cells, exists, 0.0) * of_srgb
+        tl.store(of_table + cells, harmonics * of_srgb, exists)
     of_shape, of_camera = _of_shape(shape, camera, lens, g, of_harmonics, is_drawn)
-    _store_row(of_table + row, stride, of_shape, is_drawn)
+    tl.store(of_table + shape_cells, of_shape, in_shape)
     add_sums(of_pose, of_camera)
 
 
-def _descend(state: Row, column: Real, gradients: Row, rates: Row, is_read: Real, is_written: Real) -> Row:
-    """Adam on some adjacent columns, which it returns as they were. All loads come first, to be in flight together."""
-    table, momentum, variance, stride, betas = state
-    at = column * stride
-    values = load_row(table + at, stride, is_read, len(gradients))
-    momenta = load_row(momentum + at, stride, is_written, len(gradients))
-    variances = load_row(variance + at, stride, is_written, len(gradients))
-    for index in tl.static_range(len(gradients)):
-        m, v, direction = adam(momenta[index], variances[index], gradients[index], betas)
-        tl.store(momentum + at + index * stride, m, is_written)
-        tl.store(variance + at + index * stride, v, is_written)
-        tl.store(table + at + index * stride, values[index] - rates[index] * direction, is_written)
+def _descend(state: Row, where: Row, gradients: Real, pace: Real) -> Real:
+    """Adam on some `_cells`, which it returns as they were."""
+    table, momentum, variance, rates, betas, learns = state
+    columns, cells, exists = where
+    is_written = provided(learns != 0, exists)
+    values, rate = tl.load(table + cells, exists, 0.0), tl.load(rates + columns)
+    m, v, direction = adam(
+        tl.load(momentum + cells, is_written), tl.load(variance + cells, is_written), gradients, betas
+    )
+    tl.store(momentum + cells, m, is_written)
+    tl.store(variance + cells, v, is_written)
+    tl.store(table + cells, values - rate * pace * direction, is_written)
     return values
 
 
-def _penalised(of_shape: Row, shape: Row, ray: Row, anchor: Row, tether: Real, lens: Lens, penalties: Penalties) -> Row:
-    """With the gradients of the anchor and overdraw losses added; and the anchor term."""
-    drift = shape[MEAN] - anchor[0], shape[MEAN + 1] - anchor[1], shape[MEAN + 2] - anchor[2]
-    overdraw = 2 * penalties.overdraw / tl.maximum(dot(ray, ray), lens.near * lens.near)
-    gradients: Row = ()
-    for column in tl.static_range(HARMONICS):
-        gradient = of_shape[column]
-        if column < LOG_SCALE:
-            gradient += 2 * penalties.anchor * tether * drift[column - MEAN]
-        elif column < QUATERNION:
-            gradient += overdraw * tl.exp(2 * shape[column])
-        gradients += (gradient,)
-    return gradients, tether * dot(drift, drift)
+def _penalties(shape: Row, ray: Row, anchor: Row, tether: Real, lens: Lens, penalties: Penalties) -> Row:
+    """The gradients of the anchor and overdraw losses, stacked; and the anchor term."""
+    drift = add(mean_of(shape), scaled(-1.0, anchor))
+    squares = tl.exp(2 * shape[LOG_SCALE]), tl.exp(2 * shape[LOG_SCALE + 1]), tl.exp(2 * shape[LOG_SCALE + 2])
+    of_scales = scaled(2 * penalties.overdraw / tl.maximum(dot(ray, ray), lens.near * lens.near), squares)
+    return stacked(scaled(2 * penalties.anchor * tether, drift) + of_scales), tether * dot(drift, drift)
 
 
 @kernel
@@ -135,44 +109,37 @@ def _learn(
     anchor: Pointer, dense: Pointer, reach: Pointer, momentum: Pointer, variance: Pointer, visits: Pointer,
     pulls: Pointer, views: Pointer, stalled: Pointer, learns: Real, sums: Pointer,
 ) -> None:  # fmt: skip
-    row, stride = tl.program_id(0) * WARP + tl.arange(0, WARP), count.to(tl.int64)
+    row = tl.program_id(0) * WARP + tl.arange(0, WARP)
     g, is_drawn = _footprint_gradient(of_footprints, row, count)
-    is_read = is_drawn | provided(penalties.anchors_all > 0, row < count)
-    if (tl.max(is_read.to(tl.int32)) > 0) & (tl.load(stalled) == 0):
-        is_written = provided(learns != 0, is_read)
-        shape, camera = load_row(table + row, stride, is_read, HARMONICS), load_pose(pose)
-        ray, of_srgb = ray_to(shape, camera), _of_srgb(footprints, row, g, is_drawn, linear)
-        visit, pace = tl.load(visits + row, is_read, 0.0) + 1, tl.load(reach + row, is_read, 0.0)
-        is_tethered = tl.load(dense + row, is_read, 0) + penalties.anchors_all > 0
+    is_active = is_drawn | provided(penalties.anchors_all > 0, row < count)
+    if (tl.max(is_active.to(tl.int32)) > 0) & (tl.load(stalled) == 0):
+        in_shape = _cells(row, count, 0, 1, HARMONICS, is_active)
+        shape, camera = unstacked(tl.load(table + in_shape[1], in_shape[2], 0.0), HARMONICS), load_pose(pose)
+        visit, reaches = tl.load(visits + row, is_active, 0.0) + 1, tl.load(reach + row, is_active, 0.0)
+        is_tethered = is_active & (tl.load(dense + row, is_active, 0) + penalties.anchors_all > 0)
         pull_x, pull_y = SHARPNESS / 2 * lens.width * g[PULL_X], SHARPNESS / 2 * lens.height * g[PULL_Y]
-        tl.atomic_add(pulls + row, tl.sqrt(pull_x * pull_x + pull_y * pull_y), is_drawn & is_written, sem="relaxed")
-        tl.atomic_add(views + row, 1.0, is_drawn & is_written, sem="relaxed")
-        tl.store(visits + row, visit, is_written)
+        is_counted = provided(learns != 0, is_drawn)
+        tl.atomic_add(pulls + row, tl.sqrt(pull_x * pull_x + pull_y * pull_y), is_counted, sem="relaxed")
+        tl.atomic_add(views + row, 1.0, is_counted, sem="relaxed")
+        tl.store(visits + row, visit, provided(learns != 0, is_active))
 
-        state, unbias = (table + row, momentum + row, variance + row, stride, betas), unbiasing(visit, betas)
-        harmonics, of_harmonics = harmonics_along(ray), ()
-        for band in tl.static_range(MAX_DEGREE + 1):
-            column = HARMONICS + 3 * band * band
-            gradients, is_used = _of_band(harmonics, of_srgb, band), column < columns
-            rate = unbias * tl.load(rates + column)
-            old = _descend(
-                state,
-                column,
-                gradients,
-                [rate for _ in gradients],
-                provided(is_used, is_read),
-                provided(is_used, is_written),
-            )
-            of_harmonics += _of_harmonics(old, of_srgb)
+        state, unbias, ray = (
+            (table, momentum, variance, rates, betas, learns),
+            unbiasing(visit, betas),
+            ray_to(shape, camera),
+        )
+        harmonics, of_harmonics = stacked(harmonics_along(ray)), tl.zeros([STACK, WARP], tl.float32)
+        for channel in range(3):
+            of_srgb = _of_srgb(footprints, of_footprints, row, channel, is_drawn, linear)
+            in_channel = _cells(row, count, HARMONICS + channel, 3, columns, is_active)
+            of_harmonics += of_srgb * _descend(state, in_channel, harmonics * of_srgb, unbias[None])
 
         of_shape, of_camera = _of_shape(shape, camera, lens, g, of_harmonics, is_drawn)
-        tether = tl.where(is_read & is_tethered, penalties.anchor_scale, 0.0)
-        held = load_row(anchor + row, stride, is_read & is_tethered, 3)
-        of_shape, anchor_term = _penalised(of_shape, shape, ray, held, tether, lens, penalties)
-        paces: Row = ()
-        for index in tl.static_range(OPACITY_LOGIT + 1):
-            paces += (unbias * tl.load(rates + index) * (pace if index < LOG_SCALE else 1.0),)
-        _descend(state, MEAN, of_shape, paces, is_written, is_written)
+        tether = tl.where(is_tethered, penalties.anchor_scale, 0.0)
+        held = load_row(anchor + row, count, is_tethered, 3)
+        of_penalties, anchor_term = _penalties(shape, ray, held, tether, lens, penalties)
+        pace = unbias[None] * tl.where(in_shape[0] < LOG_SCALE, reaches[None], 1.0)
+        _descend(state, in_shape, of_shape + of_penalties, pace)
         add_sums(sums, (anchor_term,) + of_camera)
 
 

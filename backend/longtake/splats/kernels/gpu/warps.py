@@ -8,6 +8,7 @@ from longtake.splats.kernels.gpu.compile import WARP, Pointer
 from longtake.splats.kernels.numbers import Real
 
 Row = Any
+STACK = 16  # the most numbers in a stacked row
 
 
 def provided(condition: Real, mask: Real) -> Real:
@@ -37,6 +38,22 @@ def store_packed(first: Pointer, row: Row, mask: Real) -> None:
         low = row[2 * index].to(tl.uint32, bitcast=True).to(tl.uint64)
         high = row[2 * index + 1].to(tl.uint32, bitcast=True).to(tl.uint64)
         tl.store(first.to(tl.pointer_type(tl.uint64)) + index, low | (high << 32), mask)
+
+
+def stacked(row: Row) -> Real:
+    """[STACK, WARP], padded with zeros. It costs nothing at run time, and one load of it compiles far faster than many."""
+    index, tile = tl.arange(0, STACK)[:, None], tl.zeros([STACK, WARP], tl.float32)
+    for each in tl.static_range(len(row)):
+        tile = tl.where(index == each, row[each][None], tile)
+    return tile
+
+
+def unstacked(tile: Real, count: tl.constexpr) -> Row:
+    index, bits = tl.arange(0, STACK)[:, None], tile.to(tl.int32, bitcast=True)  # adding whole zeros is optimised away
+    row: Row = ()
+    for each in tl.static_range(count):
+        row += (tl.sum(tl.where(index == each, bits, 0), 0).to(tl.float32, bitcast=True),)
+    return row
 
 
 def add_sums(first: Pointer, row: Row) -> None:
