@@ -46,7 +46,7 @@ def test_whatever_is_pruned_is_replaced(device, faint):
     p.table[faint, 0] = torch.nan
     surviving_anchors = set(map(tuple, p.anchor[faint + 1 :].tolist()))
 
-    densify(p, target=200, spacing=0.1)
+    densify(p, target=200, spacing=0.1, least_pull=1e-3)
 
     assert len(p) == 200
     assert p.table.isfinite().all()
@@ -60,7 +60,7 @@ def test_size_against_the_seed_spacing_decides_between_split_and_clone(spacing, 
     p.pull[7], p.views[7] = 1, 1
     before = Gaussians(p.table.clone())
 
-    densify(p, target=1000, spacing=spacing)
+    densify(p, target=1000, spacing=spacing, least_pull=1e-3)
 
     pair = Gaussians(p.table[[7, 200]])
     assert len(p) == 201
@@ -73,7 +73,7 @@ def test_size_against_the_seed_spacing_decides_between_split_and_clone(spacing, 
 def test_growth_stops_at_the_target_and_takes_the_most_strained():
     p = population()
     p.pull[:], p.views[:] = torch.arange(200) + 1.0, 1
-    densify(p, target=203, spacing=0.1)
+    densify(p, target=203, spacing=0.1, least_pull=1e-3)
     assert (p.anchor[200:] == p.anchor[[199, 198, 197]]).all()
 
 

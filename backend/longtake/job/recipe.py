@@ -88,6 +88,7 @@ class TrainRecipe:
     fill_gaps: bool = True  # adds seeds where the geometry found nothing
     coarse_until: float = 0.4  # the share of the steps that train on reduced images
     densify_until: float = 0.75  # the share of the steps in which splats are cloned, split and pruned
+    least_pull: float = 6e-4  # the mean pull, in half pictures, that shows a splat to have more detail than it can draw
     depth_weights: tuple[float, float] = (0.1, 0.001)  # at the first and last step
     anchor_weight: float = 1.0
     anchor_all: bool = False  # otherwise only the visible Gaussians that came from dense seeds

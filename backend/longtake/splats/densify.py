@@ -9,7 +9,6 @@ from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population
 
 _FAINT = 0.01  # the opacity below which a Gaussian is pruned
-_LEAST_PULL = 6e-4  # the mean pull, in half pictures, that shows a Gaussian to have more detail than it can draw
 _DOUBT = 1.0  # views without pull that are added to the mean, so that the error of one view is not enough
 _CLONE_BELOW = 0.25  # the largest scale, in median seed spacings, up to which it is cloned rather than split
 _MOST_GROWTH = 0.5  # in one round, as a share of the population
@@ -21,7 +20,7 @@ def is_healthy(gaussians: Gaussians) -> Tensor:
     return (gaussians.opacity_logits.sigmoid() >= _FAINT) & gaussians.table.sum(1).isfinite()
 
 
-def densify(population: Population, target: int, spacing: float) -> None:
+def densify(population: Population, target: int, spacing: float, least_pull: float) -> None:
     """Prune, then divide the Gaussians under most strain: one for each pruned, and more toward `target`.
 
     Sizes are judged against `spacing`, the seeds' median distance apart. A scene's extent would not do: on a
@@ -31,7 +30,7 @@ def densify(population: Population, target: int, spacing: float) -> None:
     if not len(survivors):
         return  # nothing to replace them from; the report names the collapse
     strain = (population.pull / (population.views + _DOUBT))[survivors]
-    growth = min(int((strain > _LEAST_PULL).sum()), target - len(population), int(_MOST_GROWTH * len(population)))
+    growth = min(int((strain > least_pull).sum()), target - len(population), int(_MOST_GROWTH * len(population)))
     births = len(population) - len(survivors) + max(growth, 0)
 
     first_child = len(survivors)

@@ -61,4 +61,4 @@ def depth_loss(render: Render, target: DepthTarget, unit: float) -> Tensor:
 
 def anchor_loss(means: Tensor, anchors: Tensor, tethered: Tensor, population_size: int, unit: float) -> Tensor:
     """The squared drift of the `tethered` Gaussians, averaged over the whole population."""
-    return ((means - anchors).square().sum(1) * tethered).sum() / (population_size * unit**2)
+    return (tethered.to(means) @ (means - anchors).square()).sum() / (population_size * unit**2)

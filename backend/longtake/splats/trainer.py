@@ -57,7 +57,7 @@ class Trainer:
         for views in np.array_split(order, -(-len(order) // min(self.steps.longest, schedule.longest_lesson))):
             glimpses += self.teach(step, views, calibrates=start == 0, seeks=seeks)
             if schedule.densifies(step, step + len(views)):
-                densify(self.population, schedule.target_count(step), schedule.spacing)
+                densify(self.population, schedule.target_count(step), schedule.spacing, schedule.recipe.least_pull)
                 self.population.order_spatially()
             step += len(views)
             on_progress(schedule.work_done(step))

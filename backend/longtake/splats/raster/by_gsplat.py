@@ -23,7 +23,7 @@ def rasterise(gaussians: Gaussians, camera: Camera, linear: bool) -> Render:
         gaussians.opacity_logits.sigmoid(),
         blend_color(sums, linear),
         camera.camera_from_world[None],
-        _calibration(camera.pinhole, gaussians.table.device),
+        calibration(camera.pinhole, gaussians.table.device),
         camera.pinhole.width,
         camera.pinhole.height,
         near_plane=camera.near,
@@ -38,5 +38,5 @@ def rasterise(gaussians: Gaussians, camera: Camera, linear: bool) -> Render:
 
 
 @lru_cache
-def _calibration(pinhole: Pinhole, device: torch.device) -> Tensor:
+def calibration(pinhole: Pinhole, device: torch.device) -> Tensor:
     return torch.tensor([[[pinhole.fx, 0, pinhole.cx], [0, pinhole.fy, pinhole.cy], [0, 0, 1]]], device=device)

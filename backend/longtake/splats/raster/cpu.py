@@ -23,7 +23,7 @@ class _Rasterise(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, table: Tensor, pose: Tensor, camera: Camera, linear: bool, pull: np.ndarray) -> Tensor:
         p, lens, threads = camera.pinhole, lens_of(camera), numba.get_num_threads()
-        scene = table.detach().contiguous().numpy(), pose.detach().double().contiguous().numpy()
+        scene = table.detach().contiguous().numpy(), pose.detach().float().contiguous().numpy()
 
         footprints, boxes = project.forward(*scene, lens, linear)
         on_screen = np.flatnonzero(boxes[:, 1])
@@ -41,7 +41,8 @@ class _Rasterise(torch.autograd.Function):
         (table, pose, lens, linear), footprints, boxes, (starts, members), drawn, pull, threads = context.state
         images = context.saved_tensors[0].detach().numpy(), gradient.contiguous().numpy()
         of_pairs = blend.backward(footprints, boxes, starts, members, drawn, *images, threads)
-        of_footprints = blend.sum_pairs(of_pairs, members, drawn, len(footprints))
-        of_table, of_pose = project.backward(table, pose, lens, linear, footprints, of_footprints, threads)
+        of_footprints, rows = blend.sum_pairs(of_pairs, members, drawn, len(footprints))
+        of_table = np.zeros_like(table)
+        of_pose = project.backward(table, pose, lens, linear, footprints, of_footprints, rows, of_table)
         pull[:] = SHARPNESS * of_footprints[:, PULL_X:]
         return torch.from_numpy(of_table), torch.from_numpy(of_pose.sum(0).reshape(4, 4)).float(), None, None, None

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from longtake.job.recipe import TrainRecipe
 from longtake.splats.adam import adam_step
-from longtake.splats.gaussians import Gaussians
+from longtake.splats.gaussians import QUATERNION, Gaussians
 from longtake.splats.photometric import photometric_loss
 from longtake.splats.population import Population
 from longtake.splats.priors import anchor_loss, depth_loss
@@ -48,14 +48,21 @@ class PlainSteps:
         picture = render.srgb(lesson.backgrounds[index], view.gain)
         loss, photometric = photometric_loss(picture, view.target(pinhole, picture))
         depth = depth_loss(render, view.depth, studio.unit) if view.depth else loss.new_zeros(())
-        tethered = population.dense[rows] | recipe.anchor_all
-        anchor = anchor_loss(gaussians.means, population.anchor[rows], tethered, len(population), studio.unit)
+        tethered = population.dense.index_select(0, rows) | recipe.anchor_all
+        # The penalties get copies of their few columns, which spares autograd a second gradient of the whole table.
+        means, log_scales = (
+            each.detach().contiguous().requires_grad_() for each in (gaussians.means, gaussians.log_scales)
+        )
+        anchor = anchor_loss(means, population.anchor.index_select(0, rows), tethered, len(population), studio.unit)
         loss = loss + lesson.depth_weight * depth + recipe.anchor_weight * anchor
-        loss = loss + recipe.overdraw_weight * overdraw(gaussians, camera)
+        loss = loss + recipe.overdraw_weight * overdraw(means, log_scales, camera)
         loss.backward()
-        assert table.grad is not None and pose.grad is not None
+        assert (
+            table.grad is not None and pose.grad is not None and means.grad is not None and log_scales.grad is not None
+        )
 
         if learns:
+            table.grad[:, :QUATERNION] += torch.cat([means.grad, log_scales.grad], 1)
             pull_x, pull_y = render.pull().T
             pull = torch.hypot(pull_x * (pinhole.width / 2), pull_y * (pinhole.height / 2))
             is_drawn = pull > 0
@@ -66,7 +73,7 @@ class PlainSteps:
         return torch.cat([photometric, torch.stack([depth, anchor]).detach()]), pose.grad[:3].numpy()
 
 
-def overdraw(gaussians: Gaussians, camera: Camera) -> Tensor:
+def overdraw(means: Tensor, log_scales: Tensor, camera: Camera) -> Tensor:
     """The sum of the Gaussians' squared angular sizes. The time to draw them, here and in Cycles, follows it."""
-    distances = (gaussians.means - camera.position()).detach().norm(dim=1, keepdim=True)
-    return (gaussians.log_scales.exp() / distances.clamp_min(camera.near)).square().sum()
+    squared_distances = (means - camera.position()).detach().square() @ means.new_ones(3)
+    return (squared_distances.clamp_min(camera.near**2).reciprocal() @ (2 * log_scales).exp()).sum()

@@ -253,11 +253,14 @@ def backward(
 
 
 @serial
-def sum_pairs(of_pairs: np.ndarray, members: np.ndarray, drawn: np.ndarray, count: int) -> np.ndarray:
-    """Each footprint's gradient [count, GRADIENT_COLUMNS], summed in a fixed order whatever the threads."""
-    sums = np.zeros((count, f.GRADIENT_COLUMNS), np.float32)
+def sum_pairs(
+    of_pairs: np.ndarray, members: np.ndarray, drawn: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each footprint's gradient [count, GRADIENT_COLUMNS], summed in a fixed order whatever the threads; and which have one."""
+    sums, is_drawn = np.zeros((count, f.GRADIENT_COLUMNS), np.float32), np.zeros(count, np.bool_)
     for pair in range(len(members)):
         if drawn[pair]:
+            is_drawn[members[pair]] = True
             for column in range(f.GRADIENT_COLUMNS):
                 sums[members[pair], column] += of_pairs[pair, column]
-    return sums
+    return sums, np.flatnonzero(is_drawn)

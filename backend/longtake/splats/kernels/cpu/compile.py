@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 
@@ -21,6 +21,13 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"afn", "arcp", "contract", "nsz
 # Only explicit prange loops are threaded; looking for other parallelism would double the time to compile.
 _ONLY_PRANGE = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
 _BINDER = Binder(numba.njit(forceinline=True, **_OPTIONS))
+
+
+def overloaded(plain: Callable, special: Callable, kind: Any) -> None:
+    """Kernels that call `plain` get `special` instead if any argument is of that `kind`."""
+    options = {"forceinline": True, **_OPTIONS}
+    numba.extending.overload(plain, options, strict=False)(lambda *kinds: special if kind in kinds else plain)
+    _BINDER.compiled[plain] = plain
 
 
 def serial(function: F) -> F:

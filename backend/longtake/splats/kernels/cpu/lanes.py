@@ -15,7 +15,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from longtake.splats.kernels import numbers
+from longtake.splats.kernels.cpu.compile import overloaded
+
 WIDTH = 16
+_LN_2 = log(2)
 Lanes = Any  # for annotations
 
 _FLOAT = ir.FloatType()
@@ -78,6 +82,18 @@ _overload("fadd", operator.add, operator.iadd)
 _overload("fsub", operator.sub, operator.isub)
 _overload("fmul", operator.mul)
 _overload("fdiv", operator.truediv)
+_overload("fmul", operator.and_)
+overload(operator.neg)(lambda a: (lambda a: 0 - a) if a == _LANES else None)
+
+
+def _overload_comparison(symbol: str, comparison: Callable) -> None:
+    """Its result has 1 in the lanes where it holds, and 0 in the others."""
+    apply = _operation()(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(symbol, a, b), _FLOATS))
+    overload(comparison)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
+
+
+for _each in {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}.items():
+    _overload_comparison(*_each)
 
 
 @_operation()
@@ -122,6 +138,46 @@ def exp2(builder: Any, a: Any) -> Any:
         series = builder.fadd(builder.fmul(series, fraction, flags=_FAST), coefficient, flags=_FAST)
     exponent = builder.shl(builder.fptosi(whole, _INTEGERS), _INTEGERS([23] * WIDTH))
     return builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), _FLOATS)
+
+
+@_operation()
+def _root(builder: Any, a: Any) -> Any:
+    return _call(builder, "sqrt", _FLOATS, a)
+
+
+@_operation()
+def _chosen(builder: Any, condition: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", condition, _FLOATS(None)), a, b)
+
+
+@_operation()
+def _exponent(builder: Any, a: Any) -> Any:
+    """The whole power of two that is nearest to a positive `a`."""
+    bits = builder.bitcast(builder.fmul(a, _FLOATS([2**0.5] * WIDTH)), _INTEGERS)
+    return builder.sitofp(builder.sub(builder.lshr(bits, _INTEGERS([23] * WIDTH)), _INTEGERS([127] * WIDTH)), _FLOATS)
+
+
+def _clamp(x: Lanes, least: Lanes, most: Lanes) -> Lanes:
+    return minimum(_chosen(x > least, x, least), most)
+
+
+def _log(x: Lanes) -> Lanes:
+    x = numbers.clamp(x, 1e-37, 1e37)
+    whole = _exponent(x)
+    near_one = x * exp2(-whole)
+    t = (near_one - 1) / (near_one + 1)
+    return whole * _LN_2 + 2 * t * (1 + t * t * (1 / 3 + t * t * (1 / 5 + t * t / 7)))
+
+
+# Shared maths may call these with lanes or with plain numbers.
+for _plain, _wide in {
+    numbers.sqrt: lambda x: _root(x),
+    numbers.exp: lambda x: exp2(numbers.clamp(x / _LN_2, -126, 126)),
+    numbers.log: _log,
+    numbers.clamp: _clamp,
+    numbers.where: lambda condition, x, y: _chosen(condition, x, y),
+}.items():
+    overloaded(_plain, _wide, _LANES)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
