@@ -169,7 +169,7 @@ REFIT = TrainRecipe(
 
 # Corrects the poses of views that were not trained on, and nothing else.
 POSE_FIT = replace(
-    REFIT, steps=Growth(40, 0, 10**9), pace=0.0, coarse_until=0.65, depth_weights=(0.0, 0.0), correct_poses=True
+    REFIT, steps=Growth(24, 0, 10**9), pace=0.0, coarse_until=0.65, depth_weights=(0.0, 0.0), correct_poses=True
 )
 
 

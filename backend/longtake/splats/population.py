@@ -13,6 +13,7 @@ from longtake.geometry.extent import neighbour_distances
 from longtake.geometry.seeds import Seeds
 from longtake.splats.gaussians import Gaussians, by_columns
 
+_SEED_SIZE = 1.0
 _SEED_OPACITY = 0.2
 # Each round parts groups of bits, until two zeros follow every bit.
 _SPREADS = [
@@ -86,7 +87,7 @@ def seed_splats(seeds: Seeds, reach: np.ndarray) -> Splats:
     harmonics[:, 0] = (seeds.colors - 0.5) / CONSTANT_HARMONIC
     return Splats(
         means=seeds.positions,
-        log_scales=np.log(radii)[:, None].repeat(3, axis=1),
+        log_scales=np.log(_SEED_SIZE * radii)[:, None].repeat(3, axis=1),
         quaternions=np.tile([1.0, 0, 0, 0], (count, 1)),
         opacity_logits=np.full(count, log(_SEED_OPACITY / (1 - _SEED_OPACITY))),
         harmonics=harmonics,

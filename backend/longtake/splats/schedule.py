@@ -20,6 +20,9 @@ _RATES = {
     HARMONICS + 3: (5e-4, 2e-4),
 }
 LONGEST_POSE_STEPS = (1e-2, 1e-4)  # radians of image motion
+_SCALES = (0.25, 0.5)  # of reduced pictures, which take equal turns
+_DEGREE_SHARE = 0.15
+_COOLING = 0.001
 _LEAST_SIDE = 128  # pixels on the long side of a reduced picture
 _SEARCHES = (0.03, 0.07, 0.12, 0.2, 0.3, 0.45, 0.65)  # for what is passing; the first comes before it has been learnt
 _ROUNDS = 30  # of densification
@@ -32,10 +35,10 @@ def decay(ends: tuple[float, float], progress: float) -> float:
 
 def coarse_to_fine(pinhole: Pinhole, progress: float, until: float) -> Pinhole:
     """Small pictures settle poses and large shapes from further off, in a fraction of the time."""
-    halvings = (progress < until) + (progress < until / 2)
-    while halvings and max(pinhole.width, pinhole.height) >> halvings < _LEAST_SIDE:
-        halvings -= 1
-    return pinhole.scaled(0.5**halvings)
+    if progress >= until:
+        return pinhole
+    least = _LEAST_SIDE / max(pinhole.width, pinhole.height)
+    return pinhole.scaled(min(max(_SCALES[int(progress / until * len(_SCALES))], least), 1.0))
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Schedule:
         """Detail that depends on the view comes in late, or it would stand in for missing geometry."""
         if not self.recipe.pace:
             return MAX_DEGREE
-        return min(int(max(self.progress(step) / 0.15, step / 1000)), MAX_DEGREE)
+        return min(int(max(self.progress(step) / _DEGREE_SHARE, step / 1000)), MAX_DEGREE)
 
     def rates(self, step: int) -> np.ndarray:
         """For each column in use."""
@@ -71,7 +74,7 @@ class Schedule:
         for column, ends in _RATES.items():
             rates[column:] = decay(ends, self.progress(step))
         rates[LOG_SCALE:OPACITY_LOGIT] *= self.recipe.shape_pace
-        return rates * self.recipe.pace
+        return rates * self.recipe.pace * min((1 - self.progress(step)) / _COOLING + 0.05, 1.0)
 
     def longest_pose_step(self, step: int) -> float:
         return decay(LONGEST_POSE_STEPS, self.progress(step)) if self.recipe.correct_poses else 0.0

@@ -7,18 +7,19 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
-from torch.nn.functional import grid_sample, pad
+from torch.nn.functional import grid_sample
 
 from longtake.formats.cameras import Pinhole
 from longtake.formats.poses import transform
 from longtake.splats.views import View
-from longtake.splats.warping import places_in, slopes_of
+from longtake.splats.warping import box_mean, places_in, slopes_of
 
 _EVERY, _FEWEST = 3, 12  # views get a map
 _SOURCES, _CANDIDATES = 4, 48  # views that a picture is compared with, out of the nearest cameras
 _PLANES = 0.2  # for each pixel of the long side
 _TRAVEL = 1.2  # pixels that a source should move from one plane to the next
 _CELLS = 12  # along the long side of the rough map that the sparse points give
+_WINDOW = 5  # pixels
 _FAINTEST = 2e-5  # variance; flatter windows correlate with nothing
 _LEAST_CORRELATION = 0.6
 _AGREEMENT = 0.03  # of inverse depth
@@ -123,13 +124,7 @@ def _correlations(grey: Tensor, sources: Tensor, places: Tensor) -> Tensor:
 
 
 def _mean(images: Tensor) -> Tensor:
-    """Over 5x5 pixels. Pooling would take a CPU ten times as long."""
-    images = pad(images, (2, 2, 2, 2))
-    for axis in (-2, -1):
-        size = images.shape[axis] - 4
-        pairs = images.narrow(axis, 0, size + 2) + images.narrow(axis, 1, size + 2)
-        images = (pairs.narrow(axis, 0, size) + pairs.narrow(axis, 2, size)).add_(images.narrow(axis, 4, size))
-    return images.div_(25)
+    return box_mean(images, _WINDOW)
 
 
 def _best_plane(correlations: Tensor, nearness: Tensor) -> tuple[Tensor, Tensor]:

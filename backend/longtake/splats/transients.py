@@ -19,7 +19,7 @@ from longtake.splats.gaussians import Gaussians
 from longtake.splats.priors import inverse_depth
 from longtake.splats.studio import Studio
 from longtake.splats.views import View
-from longtake.splats.warping import places_in, slopes_of
+from longtake.splats.warping import box_mean, places_in, slopes_of
 
 _SIDE = 128  # pixels on the long side
 _WITNESSES = (-9, -6, -4, -2, 2, 4, 6, 9)  # keyframes away
@@ -105,8 +105,8 @@ def _inverted(poses: Tensor) -> Tensor:
 
 def _differ(pictures: Tensor, photos: Tensor, whites: Tensor) -> Tensor:
     """[..., h, w] bool, as far as can be seen below white. Blurring first cancels a slight misalignment."""
-    first, second = (avg_pool2d(torch.minimum(each, whites).flatten(0, -3), 3, 1, 1) for each in (pictures, photos))
-    return ((first - second).abs() > _OFF + _OFF_SHARE * torch.maximum(first, second)).view_as(pictures).any(-3)
+    first, second = (box_mean(torch.minimum(each, whites), 3) for each in (pictures, photos))
+    return ((first - second).abs() > _OFF + _OFF_SHARE * torch.maximum(first, second)).any(-3)
 
 
 def _solid(cores: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
-"""Carrying pixels between views."""
+"""Carrying pixels between views, and comparing them there."""
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from longtake.formats.cameras import Pinhole
 
@@ -21,3 +22,14 @@ def places_in(pinhole: Pinhole, seen: Tensor) -> tuple[Tensor, Tensor]:
     x = (seen[..., 0] / depths * (2 * p.fx / p.width) + (2 * p.cx / p.width - 1)).nan_to_num(2, 2, 2)
     y = (seen[..., 1] / depths * (2 * p.fy / p.height) + (2 * p.cy / p.height - 1)).nan_to_num(2, 2, 2)
     return torch.stack([x, y], -1), (x.abs() < 1) & (y.abs() < 1) & (depths > 0)
+
+
+def box_mean(images: Tensor, side: int) -> Tensor:
+    """Over squares of an odd `side`, with zeros beyond the edges. Pooling takes a CPU several times as long."""
+    images = pad(images, (side // 2,) * 4)
+    for axis in (-2, -1):
+        first, second, *others = (images.narrow(axis, start, images.shape[axis] - side + 1) for start in range(side))
+        images = first + second
+        for each in others:
+            images += each
+    return images.div_(side**2)

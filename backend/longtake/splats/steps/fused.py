@@ -39,7 +39,7 @@ class _Plan:
     pinhole: Pinhole
     columns: int
     learns: bool
-    table: tuple[int, int]  # its address and length
+    population: tuple[int, ...]  # its length and addresses
 
 
 class FusedSteps:
@@ -90,7 +90,8 @@ class FusedSteps:
     def _prepare(self, lesson: Lesson) -> None:
         """Record the step again if the last recording does not fit the lesson."""
         table, pinhole, last = self.population.table, lesson.pinhole, self._plan
-        plan = _Plan(pinhole, len(lesson.rates), bool(lesson.rates.any()), (table.data_ptr(), len(table)))
+        addresses = (each.data_ptr() for each in vars(self.population).values())
+        plan = _Plan(pinhole, len(lesson.rates), bool(lesson.rates.any()), (len(table), *addresses))
         samples = max(len(view.depth or ()) for view in lesson.views)
         if plan == last and samples <= len(self._samples):
             share = (np.max(list(self._loads.values()), axis=0) / self._room).max()
