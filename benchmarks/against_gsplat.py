@@ -16,15 +16,16 @@ from longtake.job.recipe import PRESETS, Growth
 LOOKS = 12  # at the peer's held-out PSNR during a run, off the clock; its best counts
 
 
-def report(name, trainer, steps, seconds, gaussians, scores):
-    row(name, trainer, f"{steps:,}", f"{seconds:.1f} s", f"{scores[0]:.2f}", f"{scores[1]:.3f}", f"{len(gaussians):,}")
+def report(scene, labels, steps, seconds, gaussians, studio, views):
+    (psnr, ssim), (unfitted, _) = (scene.scores(gaussians, studio, views, fits_poses) for fits_poses in (True, False))
+    row(*labels, f"{steps:,}", f"{seconds:.1f} s", f"{psnr:.2f}", f"{ssim:.3f}", f"{unfitted:.2f}", f"{len(gaussians):,}")
 
 
 def run_ours(name, scene, preset, share):
     recipe = PRESETS[preset].train
     done, seconds = scene.train(replace(recipe, steps=Growth.fixed(round(share * recipe.steps.at(len(scene.frames))))))
-    scores = scene.scores(done.gaussians, done.studio, done.views)
-    report(name, preset + f" x {share}" * (share != 1), done.schedule.steps, seconds, done.gaussians, scores)
+    labels = name, preset + f" x {share}" * (share != 1)
+    report(scene, labels, done.schedule.steps, seconds, done.gaussians, done.studio, done.views)
 
 
 def run_peer(name, scene, steps):
@@ -40,7 +41,7 @@ def run_peer(name, scene, steps):
             best = max(best, (psnr, gaussians), key=lambda each: each[0])
             began += now() - paused
     seconds = now() - began
-    report(name, "gsplat", steps, seconds, best[1], scene.scores(best[1], studio, views))
+    report(scene, (name, "gsplat"), steps, seconds, best[1], studio, views)
 
 
 if __name__ == "__main__":
@@ -57,7 +58,7 @@ if __name__ == "__main__":
     print(torch.cuda.get_device_name())
     for scene in scenes.values():  # loads the kernels, and compiles any that are not cached
         print(f"Warming up: {scene.train(replace(PRESETS['standard'].train, steps=Growth.fixed(100)))[1]:.1f} s")
-    row("Scene", "Trainer", "Steps", "Time", "PSNR", "SSIM", "Splats")
+    row("Scene", "Trainer", "Steps", "Time", "PSNR", "SSIM", "PSNR, poses not fitted", "Splats")
     for name, scene in scenes.items():
         for run in [("standard", share) for share in options.shares] + [(each, 1) for each in options.presets]:
             run_ours(name, scene, *run)

@@ -11,7 +11,7 @@ from longtake.job.recipe import Recipe
 _CPU_STEP = 0.35  # core-seconds a megapixel
 _GPU_STEP = 0.013  # seconds
 _CPU_NETWORK = 50.0  # core-seconds a keyframe
-_GPU_NETWORK = 0.05  # seconds
+_GPU_NETWORK = 0.03  # seconds
 _KEYFRAME = {"geometry": 8e-5, "refine": 2e-5, "seed": 1e-5}  # core-seconds a feature
 
 

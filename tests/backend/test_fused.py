@@ -15,6 +15,7 @@ from longtake.splats.gaussians import LOG_SCALE, table_width
 from longtake.splats.priors import DepthTarget
 from longtake.splats.steps.lesson import Lesson
 from longtake.splats.steps.plain import PlainSteps
+from longtake.splats.steps.room import Room
 from toy_scene import Eager, trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's, about masked lanes
@@ -69,10 +70,13 @@ def test_a_frozen_step_changes_no_gaussian(triton_device):
 
 
 def test_a_step_that_outgrows_its_buffers_is_taken_again(triton_device, monkeypatch):
-    from longtake.splats.steps.fused import FusedSteps
+    rooms, resize = [(3, 1000), (1000, 20)], Room.resize
 
-    rooms, heaviest = [np.array([3, 1000]), np.array([1000, 20])], FusedSteps._heaviest
-    monkeypatch.setattr(FusedSteps, "_heaviest", lambda *given: rooms.pop() if rooms else heaviest(*given))
+    def too_small(room, *given):
+        resize(room, *given)
+        room.sizes = rooms.pop() if rooms else room.sizes
+
+    monkeypatch.setattr(Room, "resize", too_small)
     assert_alike(triton_device)
     assert not rooms
 

@@ -8,8 +8,7 @@ import torch
 from longtake.formats.cameras import Pinhole
 from longtake.geometry.seeds import Seeds
 from longtake.job.recipe import PRESETS
-from longtake.splats.gaussians import Gaussians
-from longtake.splats.population import Population, seed_splats
+from longtake.splats.population import Population, seed_gaussians
 from longtake.splats.poses import CorrectedPoses
 from longtake.splats.priors import DepthTarget
 from longtake.splats.schedule import Schedule
@@ -35,7 +34,7 @@ def population(count=200, scale=1.0, device=CPU):
     positions[count // 2 :] *= -1
     seeds = Seeds(scale * positions, generator.random((count, 3)), np.arange(count) % 2 == 0)
     reach = np.linalg.norm(seeds.positions, axis=1)
-    return Population.of(Gaussians.from_splats(seed_splats(seeds, reach), device), seeds.dense, reach)
+    return Population.of(seed_gaussians(seeds, reach, device), seeds.dense, reach)
 
 
 def trainer(preset, scale=1.0, device=CPU, count=200, sidestep=0.2, **changes):

@@ -16,4 +16,6 @@ def scene_depth(world_from_camera: np.ndarray, positions: np.ndarray) -> float:
 
 def neighbour_distances(positions: np.ndarray, count: int) -> np.ndarray:
     """[P, count] distances to each point's nearest others, ascending; infinite where there are no more."""
-    return KDTree(positions).query(positions, range(2, count + 2), workers=-1)[0]
+    return KDTree(positions, 24, balanced_tree=False, compact_nodes=False).query(
+        positions, range(2, count + 2), workers=-1
+    )[0]

@@ -1,6 +1,7 @@
 """Each frame's exposure and white balance: three gains in linear light, whose logarithms average zero."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ import torch
 from longtake.formats.cameras import Pinhole
 from longtake.geometry.averaging import offsets
 from longtake.geometry.groups import group_by_size
+from longtake.parallel import parallel_map
 from longtake.splats.color import linear_from_srgb
 from longtake.splats.samples import Samples
 from longtake.splats.views import View
@@ -37,5 +39,6 @@ def solve_exposures(views: Sequence[View], samples: Samples, pinhole: Pinhole) -
     stops -= np.outer(radius, radius @ stops.mean(1) / (radius @ radius + 1e-9))
 
     noise, pull = np.full(len(view), _NOISE), _PULL * len(view) / len(views) / _NOISE**2
-    found = np.column_stack([offsets(view, spot, channel, noise, np.zeros(len(views)), pull) for channel in stops.T])
+    solved = partial(offsets, view, spot, noise=noise, prior=np.zeros(len(views)), pull=pull)
+    found = np.column_stack(parallel_map(solved, list(stops.T), lambda done: None))
     return found - found.mean(0)

@@ -15,7 +15,7 @@ from longtake.job.task import Facts, OnProgress
 from longtake.splats.densify import is_healthy
 from longtake.splats.exposure import solve_exposures
 from longtake.splats.gaussians import Gaussians
-from longtake.splats.population import Population, seed_splats
+from longtake.splats.population import Population, seed_gaussians
 from longtake.splats.poses import CorrectedPoses
 from longtake.splats.samples import Samples
 from longtake.splats.schedule import Schedule
@@ -60,7 +60,7 @@ def fit(
     start = dense_start(seeds, training, pinhole, recipe, needs_stereo=facts["engine"] != "loger")
     spacing, seeds = median_spacing(seeds.positions), start.seeds.at_most(most_splats // 2)
     reach = camera_distances(poses, seeds.positions)
-    population = Population.of(Gaussians.from_splats(seed_splats(seeds, reach), device), seeds.dense, reach)
+    population = Population.of(seed_gaussians(seeds, reach, device), seeds.dense, reach)
     population.order_spatially()
 
     studio = Studio(device, recipe.blend == "linear", float(np.median(reach)), gpu_rasteriser=recipe.rasteriser)

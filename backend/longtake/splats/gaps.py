@@ -24,13 +24,14 @@ def with_gaps_filled(seeds: Seeds, views: Sequence[View], pinhole: Pinhole) -> S
     cells = np.indices((grid.width, grid.height)).reshape(2, -1).T
     found = [np.zeros((0, 7))]
     for view in views:
-        if not view.depth or len(view.depth.depths) < _NEIGHBOURS:
+        if not view.depth or len(view.depth) < _NEIGHBOURS:
             continue
-        samples = KDTree(view.depth.places.cpu().numpy() * (grid.width, grid.height))
+        known = view.depth.samples.cpu().numpy()
+        samples = KDTree(known[:, :2] * (grid.width, grid.height), balanced_tree=False)
         distances, nearest = samples.query(cells + 0.5, _NEIGHBOURS)
         is_gap = distances[:, 0] > _GAP
         x, y = cells[is_gap].T
-        depths = np.median(view.depth.depths.cpu().numpy()[nearest[is_gap]], axis=1)
+        depths = np.median(known[nearest[is_gap], 2], axis=1)
         rays = np.column_stack([(x + 0.5 - grid.cx) / grid.fx, (y + 0.5 - grid.cy) / grid.fy, np.ones(len(x))])
         positions = transform(view.world_from_camera, rays * depths[:, None])
         found.append(np.column_stack([positions, view.photo(grid).cpu().numpy()[:, y, x].T, depths / grid.fx]))

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from longtake.formats.harmonics import CONSTANT_HARMONIC, MAX_DEGREE
-from longtake.formats.splats import Splats
 from longtake.geometry.extent import neighbour_distances
 from longtake.geometry.seeds import Seeds
-from longtake.splats.gaussians import Gaussians, by_columns
+from longtake.splats.gaussians import Gaussians, by_columns, table_width
 
 _SEED_SIZE = 1.0
 _SEED_OPACITY = 0.2
@@ -79,16 +78,12 @@ class Population:
         self.select((bits[:, 0] | bits[:, 1] << 1 | bits[:, 2] << 2).argsort())
 
 
-def seed_splats(seeds: Seeds, reach: np.ndarray) -> Splats:
+def seed_gaussians(seeds: Seeds, reach: np.ndarray, device: torch.device) -> Gaussians:
     """Faint spheres that just meet their neighbours."""
-    count = len(seeds.positions)
     radii = np.sqrt(np.mean(neighbour_distances(seeds.positions, 3) ** 2, axis=1)).clip(1e-4 * reach, 0.1 * reach)
-    harmonics = np.zeros((count, (MAX_DEGREE + 1) ** 2, 3))
-    harmonics[:, 0] = (seeds.colors - 0.5) / CONSTANT_HARMONIC
-    return Splats(
-        means=seeds.positions,
-        log_scales=np.log(_SEED_SIZE * radii)[:, None].repeat(3, axis=1),
-        quaternions=np.tile([1.0, 0, 0, 0], (count, 1)),
-        opacity_logits=np.full(count, log(_SEED_OPACITY / (1 - _SEED_OPACITY))),
-        harmonics=harmonics,
-    )
+    gaussians = Gaussians(torch.zeros(len(reach), table_width(MAX_DEGREE), device=device))
+    gaussians.means[:] = torch.from_numpy(seeds.positions)
+    gaussians.log_scales[:] = torch.from_numpy(np.log(_SEED_SIZE * radii)).to(device)[:, None]
+    gaussians.quaternions[:, 0], gaussians.opacity_logits[:] = 1, log(_SEED_OPACITY / (1 - _SEED_OPACITY))
+    gaussians.harmonics[:, 0] = torch.from_numpy((seeds.colors - 0.5) / CONSTANT_HARMONIC)
+    return gaussians

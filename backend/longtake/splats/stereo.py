@@ -10,15 +10,14 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from longtake.formats.cameras import Pinhole
-from longtake.formats.poses import transform
 from longtake.splats.views import View
 from longtake.splats.warping import box_mean, places_in, slopes_of
 
 _EVERY, _FEWEST = 3, 12  # views get a map
-_SOURCES, _CANDIDATES = 4, 48  # views that a picture is compared with, out of the nearest cameras
+_SOURCES, _CANDIDATES = 4, 32  # views that a picture is compared with, out of the nearest cameras
 _PLANES = 0.2  # for each pixel of the long side
 _TRAVEL = 1.2  # pixels that a source should move from one plane to the next
-_CELLS = 12  # along the long side of the rough map that the sparse points give
+_CELLS = 9  # along the long side of the rough map that the sparse points give
 _WINDOW = 5  # pixels
 _FAINTEST = 2e-5  # variance; flatter windows correlate with nothing
 _LEAST_CORRELATION = 0.6
@@ -51,6 +50,8 @@ def stereo_depth(views: Sequence[View], points: np.ndarray, pinhole: Pinhole, lo
             maps[0, index], maps[1, index] = _best_plane(
                 _correlations(greys[view], greys[others[index]], places), nearness
             )
+        if (excluded := views[view].excluded(small)) is not None:
+            maps[0, index] *= ~excluded
     is_confirmed = _confirmed(maps[0], poses[references], rough, small)
     return DepthMaps(references, small, maps[0] * is_confirmed, maps[1])
 
@@ -89,10 +90,12 @@ def _partners(
     other_from_view, scores = np.linalg.inv(poses)[nearby] @ poses[views, None], np.zeros(nearby.shape)
     for index, points in enumerate(rough):
         if len(points):
-            seen, steps = transform(other_from_view[index, :, None], points), other_from_view[index, :, None, :3, 3]
+            steps = other_from_view[index, :, None, :3, 3]
+            seen = points @ other_from_view[index, :, :3, :3].swapaxes(1, 2) + steps
             places = pinhole.project(seen.reshape(-1, 3)).reshape(count, -1, 2) / (pinhole.width, pinhole.height)
-            is_seen = (seen[..., 2] > 0) & (np.abs(places - 0.5) < 0.5).all(2)
-            aside = np.linalg.norm(np.cross(steps, seen), axis=2) / np.linalg.norm(seen, axis=2)
+            is_seen = (seen[..., 2] > 0) & (np.abs(places[..., 0] - 0.5) < 0.5) & (np.abs(places[..., 1] - 0.5) < 0.5)
+            along = (seen @ steps.swapaxes(1, 2))[..., 0] ** 2 / np.einsum("vpi,vpi->vp", seen, seen)
+            aside = np.sqrt(np.abs((steps**2).sum(2) - along))
             misfit = np.log(aside * np.ptp(_range(points)) / travel + 1e-9)
             scores[index] = (is_seen / (1 + misfit**2)).mean(1)
     best = np.argsort(-np.where(nearby == views[:, None], -1, scores))[:, : min(_SOURCES, max(count - 1, 1))]

@@ -6,9 +6,9 @@ them and from the other keyframes' photos, brought over by the splats' depth.
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample
 
@@ -27,7 +27,7 @@ _MAJORITY = 0.55  # of the witnesses that see a spot
 _OFF, _OFF_SHARE = 0.04, 0.12  # in sRGB values, and of the brighter one
 _SAME = 0.2  # between a Gaussian's colour and a photo's
 _HIDDEN = 0.75  # of the views that face a ghost, at least, mask it
-_BATCH = 4_000_000  # points in all views, at a time
+_BATCH = 8_000_000  # points in all views, at a time
 
 
 def search_size(pinhole: Pinhole) -> Pinhole:
@@ -50,7 +50,7 @@ class Search:
         is_marked = torch.cat([self._marked(views, renders[views]) for views in batches])
         cores = avg_pool2d(is_marked[:, None].float(), 5, 1, 2, count_include_pad=False)[:, 0] > 0.85  # no slivers
         views = cores.flatten(1).any(1).nonzero()[:, 0]
-        masks = torch.from_numpy(_solid(cores[views].cpu().numpy())).to(renders.device)
+        masks = torch.from_numpy(np.array([_solid(each) for each in cores[views].cpu().numpy()])).to(renders.device)
         return dict(zip(views.tolist(), masks, strict=True))
 
     def _marked(self, views: Tensor, renders: Tensor) -> Tensor:
@@ -110,8 +110,9 @@ def _differ(pictures: Tensor, photos: Tensor, whites: Tensor) -> Tensor:
 
 
 def _solid(cores: np.ndarray) -> np.ndarray:
-    """[V, h, w] with holes filled, and with a margin."""
-    filled = ndimage.binary_fill_holes(
-        ndimage.maximum_filter(cores, (1, 15, 15)), ndimage.generate_binary_structure(2, 1)[None]
+    """[h, w] with holes filled, and with a margin."""
+    grown = cv2.dilate(cores.view(np.uint8), np.ones((15, 15), np.uint8))
+    cv2.drawContours(
+        grown, cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], -1, (1,), cv2.FILLED
     )
-    return ndimage.minimum_filter(filled, (1, 7, 7))
+    return cv2.erode(grown, np.ones((7, 7), np.uint8)) > 0

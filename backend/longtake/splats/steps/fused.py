@@ -23,13 +23,11 @@ from longtake.splats.kernels.gpu.tiles import Tiles, check_room, sort_into_tiles
 from longtake.splats.population import Population
 from longtake.splats.steps.graphs import Recorder
 from longtake.splats.steps.lesson import Lesson, Outcome, glimpse
+from longtake.splats.steps.room import Room
 from longtake.splats.studio import Studio
 
 _POSE = 12  # numbers, ahead of the others that a step reads
 _DEPTH_TERM, _ANCHOR_TERM, _OF_POSE, _LOAD, _STALLED, _RESULTS = 2, 3, 4, 16, 18, 19  # what it writes
-_HEADROOM = 1.12
-_SNUG = (0.7, 0.97)  # the shares of its room that the heaviest view may take; sorting pays for all of it
-_PROBES = 3  # views
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,10 @@ class _Plan:
     learns: bool
     population: tuple[int, ...]  # its length and addresses
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pinhole.width, self.pinhole.height
+
 
 class FusedSteps:
     longest = 64
@@ -49,9 +51,7 @@ class FusedSteps:
         population.store_by_columns()
         self.population, self.studio, self.recipe, self._recorder = population, studio, recipe, Recorder()
         self._plan: _Plan | None = None
-        self._room = np.zeros(2, int)  # for Gaussians in view, and for pairs
-        self._loads: dict[int, np.ndarray] = {}  # by frame: how many of both it last had
-        self._poses: dict[int, np.ndarray] = {}
+        self._room = Room()
         table = population.table
         self._numbers, self._results = table.new_zeros(_POSE + develop.NUMBERS), table.new_zeros(_RESULTS)
         self._rates, self._samples = table.new_zeros(table_width(MAX_DEGREE)), table.new_zeros(1, 3)
@@ -61,7 +61,6 @@ class FusedSteps:
         numbers = torch.tensor(self._numbers_of(lesson), dtype=torch.float32, device=self.studio.device)
         results, done = numbers.new_empty(len(numbers), _RESULTS), 0
         glimpses: list[Tensor] = []
-        self._poses.update(zip((view.frame for view in lesson.views), lesson.camera_from_world, strict=True))
         self._rates[: len(lesson.rates)] = torch.from_numpy(lesson.rates)
         while done < len(numbers):
             self._prepare(lesson)
@@ -77,7 +76,7 @@ class FusedSteps:
                 if lesson.glimpse:
                     glimpses.append(glimpse(channels, lesson.glimpse))
             found = results.cpu().numpy()
-            self._loads.update(zip((view.frame for view in lesson.views), found[:, _LOAD:_STALLED], strict=True))
+            self._room.note(lesson, found[:, _LOAD:_STALLED])
             done = int((found[:, _STALLED] == 0).sum())
             del glimpses[done:], channels
         return Outcome(found[:, :_OF_POSE], found[:, _OF_POSE:_LOAD].reshape(-1, 3, 4), glimpses)
@@ -93,14 +92,12 @@ class FusedSteps:
         addresses = (each.data_ptr() for each in vars(self.population).values())
         plan = _Plan(pinhole, len(lesson.rates), bool(lesson.rates.any()), (len(table), *addresses))
         samples = max(len(view.depth or ()) for view in lesson.views)
-        if plan == last and samples <= len(self._samples):
-            share = (np.max(list(self._loads.values()), axis=0) / self._room).max()
-            if _SNUG[0] < share < _SNUG[1]:
-                return
-        self._plan, self._room = plan, (_HEADROOM * self._heaviest(plan)).astype(int) + 1
-        self._samples = table.new_zeros(
-            max(2 * samples, len(self._samples)) if samples > len(self._samples) else len(self._samples), 3
-        )
+        if plan == last and samples <= len(self._samples) and self._room.is_snug():
+            return
+        self._plan = plan
+        self._room.resize(lesson, partial(self._measure, plan))
+        if samples > len(self._samples):
+            self._samples = table.new_zeros(2 * samples, 3)
         if not last or last.pinhole != pinhole:
             self._photo = table.new_zeros(3, pinhole.height, pinhole.width, dtype=torch.uint8)
             self._mask = table.new_zeros(pinhole.height, pinhole.width, dtype=torch.bool)
@@ -109,21 +106,10 @@ class FusedSteps:
         self._stalled.zero_()
         self._recorder.record(partial(self._step, plan))
 
-    def _heaviest(self, plan: _Plan) -> np.ndarray:
-        """[2] the most that a view is expected to need. The heaviest so far are measured, and the rest follow them."""
-        frames = list(self._loads or self._poses)
-        loads = np.array([self._loads.get(frame, (1, 1)) for frame in frames], float)
-        heaviest = np.unique(np.argsort(loads, axis=0)[-_PROBES:]) if self._loads else np.arange(len(frames))
-        measured = np.array([self._measure(plan, self._poses[frames[index]]) for index in heaviest])
-        loads *= (measured.sum(0) + 1) / (loads[heaviest].sum(0) + 1)
-        loads[heaviest] = measured
-        self._loads = dict(zip(frames, loads, strict=True))
-        return loads.max(0)
-
-    def _measure(self, plan: _Plan, camera_from_world: np.ndarray) -> list[int]:
+    def _measure(self, plan: _Plan, camera_from_world: np.ndarray) -> np.ndarray:
         pose = torch.tensor(camera_from_world, dtype=torch.float32, device=self.studio.device)
         _, found, tiles = self._tiled(plan, pose, len(self.population), 1)
-        return [int(found), int(tiles.needed)]
+        return torch.cat([found, tiles.needed]).cpu().numpy()
 
     def _lens(self, plan: _Plan) -> Lens:
         return lens_of(self.studio.camera(plan.pinhole, self._numbers))
@@ -131,18 +117,15 @@ class FusedSteps:
     def _tiled(self, plan: _Plan, pose: Tensor, in_view: int, pairs: int) -> tuple[Tensor, Tensor, Tiles]:
         scene = self.population.table, plan.columns, pose, self._lens(plan), self.studio.linear
         footprints, rows, found = project.forward(*scene, in_view)
-        return footprints, found, sort_into_tiles(footprints, rows, found, self._size(plan), pairs)
-
-    def _size(self, plan: _Plan) -> tuple[int, int]:
-        return plan.pinhole.width, plan.pinhole.height
+        return footprints, found, sort_into_tiles(footprints, rows, found, plan.size, pairs)
 
     def _step(self, plan: _Plan) -> Tensor:
         """Returns the blended channels."""
         population, studio, recipe, linear = self.population, self.studio, self.recipe, self.studio.linear
-        pose, numbers, results, room = self._numbers[:_POSE], self._numbers[_POSE:], self._results, self._room.tolist()
+        pose, numbers, results, room = self._numbers[:_POSE], self._numbers[_POSE:], self._results, self._room.sizes
         footprints, found, tiles = self._tiled(plan, pose, *room)
         check_room(found, tiles, room[0], self._stalled, results.zero_()[_LOAD:])
-        blended = blend.forward(footprints, tiles, *self._size(plan))
+        blended = blend.forward(footprints, tiles, *plan.size)
 
         of_picture = loss_gradient(
             *develop.develop(blended.channels, numbers, linear, self._photo, self._mask), results

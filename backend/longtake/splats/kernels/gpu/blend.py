@@ -7,7 +7,6 @@ backward pass can cut long tiles into pieces of equal work.
 
 from dataclasses import dataclass
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -36,7 +35,7 @@ from longtake.splats.raster.interface import LEAST_TRANSMITTANCE, MOST_ALPHA
 CHANNELS = 5  # red, green, blue, depth, alpha; a checkpoint has transmittance in place of the last
 _AREA = TILE_WIDTH * TILE_HEIGHT
 _PIECE = 128  # pairs between checkpoints
-_FORWARD_BATCH, _BACKWARD_BATCH = 8, 4  # pairs whose loads are in flight together
+_FORWARD_BATCH, _BACKWARD_BATCH = 8, 4  # pairs in one turn of a loop
 _FEW_TILES = 6000  # below this, one warp a tile would leave a large GPU waiting for the longest
 
 
@@ -44,24 +43,26 @@ _FEW_TILES = 6000  # below this, one warp a tile would leave a large GPU waiting
 class Blended:
     channels: Tensor  # [CHANNELS, H, W]
     checkpoints: Tensor  # [pieces, CHANNELS, _AREA]
-    stops: Tensor  # [tiles] the pair at which each ran out of light or of footprints
+    stops: Tensor  # [tiles, TILE_HEIGHT] the pair at which each row's warp ran out of light or of footprints
 
 
-def _pixels(tile: Real, width: Real, height: Real, lanes: tl.constexpr) -> Row:
-    """Centres x [lanes] and y [rows, lanes]; then indices in the picture and in the tile, and which are inside."""
-    rows: tl.constexpr = _AREA // lanes
-    lane, across = tl.arange(0, lanes), tl.cdiv(width, TILE_WIDTH)
-    column, row = lane % TILE_WIDTH, (lane // TILE_WIDTH * rows)[None] + tl.arange(0, rows)[:, None]
+def _pixels(tile: Real, top: Real, rows: tl.constexpr, width: Real, height: Real) -> Row:
+    """A warp's pixels from row `top` of a tile, [rows, WARP] but for x: their centres x and y, their indices in the
+    picture and in the tile, and which are inside.
+    """
+    lane, across = tl.arange(0, WARP), tl.cdiv(width, TILE_WIDTH)
+    column, row = lane % TILE_WIDTH, top + (lane // TILE_WIDTH * rows)[None] + tl.arange(0, rows)[:, None]
     x, y = tile % across * TILE_WIDTH + column, tile // across * TILE_HEIGHT + row
     return x + 0.5, y + 0.5, y * width + x[None], row * TILE_WIDTH + column[None], (x[None] < width) & (y < height)
 
 
-def _batch(footprints: Pointer, nothing: Real, members: Pointer, pair: Real, span: Row, size: tl.constexpr) -> Row:
-    """The rows of some pairs, and their footprints. Those outside `span` get one that draws nothing."""
-    rows: Row = ()
-    for index in tl.static_range(size):
-        rows += (tl.load(members + pair + index, (pair + index >= span[0]) & (pair + index < span[1]), nothing),)
-    return rows, [load_packed(footprints + row * COLUMNS, None, COLUMNS) for row in rows]
+def _member(members: Pointer, pair: Real, start: Real, end: Real, nothing: Real) -> Real:
+    """A pair's row of the footprints; for one that is out of range, the row that draws nothing."""
+    return tl.load(members + pair, (pair >= start) & (pair < end), nothing)
+
+
+def _footprint(footprints: Pointer, row: Real) -> Row:
+    return load_packed(footprints + row * COLUMNS, None, COLUMNS)
 
 
 def _cover(f: Row, x: Real, y: Real, light: Real) -> Row:
@@ -78,31 +79,35 @@ def _cover(f: Row, x: Real, y: Real, light: Real) -> Row:
 @kernel
 def _forward(
     footprints: Pointer, nothing: Real, starts: Pointer, members: Pointer, width: Real, height: Real,
-    channels: Pointer, checkpoints: Pointer, stops: Pointer, lanes: tl.constexpr,
+    channels: Pointer, checkpoints: Pointer, stops: Pointer, parts: tl.constexpr,
 ) -> None:  # fmt: skip
-    tile = tl.program_id(0)
-    x, y, pixel, within, is_inside = _pixels(tile, width, height, lanes)
-    start, end = tl.load(starts + tile), tl.load(starts + tile + 1)
+    """The lanes fetch a footprint each, well ahead, and hand them round: a long tile must never wait for memory."""
+    tile, top = tl.program_id(0) // parts, tl.program_id(0) % parts * (TILE_HEIGHT // parts)
+    x, y, pixel, within, is_inside = _pixels(tile, top, _AREA // WARP // parts, width, height)
+    start, end, lane = tl.load(starts + tile), tl.load(starts + tile + 1), tl.arange(0, WARP)
     light, zero = tl.where(is_inside, 1.0, 0.0), tl.zeros_like(y)
     red, green, blue, depth, alpha = zero, zero, zero, zero, zero
-    pair = start // _FORWARD_BATCH * _FORWARD_BATCH
+    pair, first = start // _FORWARD_BATCH * _FORWARD_BATCH, start // WARP * WARP + lane
+    held = _footprint(footprints, _member(members, first, start, end, nothing))
+    coming = _footprint(footprints, _member(members, first + WARP, start, end, nothing))
+    later = _member(members, first + 2 * WARP, start, end, nothing)
     while pair < end:
-        if (pair % _PIECE == 0) & (pair > start):
-            state = red, green, blue, depth, light
-            for plane in tl.static_range(CHANNELS):
-                tl.store(
-                    checkpoints + ((pair // _PIECE).to(tl.int64) * CHANNELS + plane) * _AREA + within, state[plane]
-                )
-        _, batch = _batch(footprints, nothing, members, pair, (start, end), _FORWARD_BATCH)
         for index in tl.static_range(_FORWARD_BATCH):
-            f = batch[index]
+            f = [tl.gather(each, tl.zeros_like(lane) + (pair % WARP + index), 0) for each in held]
             _, _, _, weight, light = _cover(f, x, y, light)
             red, green, blue = red + weight * f[RED], green + weight * f[GREEN], blue + weight * f[BLUE]
             depth, alpha = depth + weight * f[DEPTH], alpha + weight
         pair += _FORWARD_BATCH
         is_lit = (tl.max(light, 0) > LEAST_TRANSMITTANCE).to(tl.int32)
         end = tl.where(tl.max(is_lit) > 0, end, tl.minimum(pair, end))
-    tl.store(stops + tile, end)
+        if (pair % WARP == 0) & (pair < end):
+            held, coming = coming, _footprint(footprints, later)
+            later = _member(members, pair + 2 * WARP + lane, start, end, nothing)
+            if pair % _PIECE == 0:
+                state, checkpoint = (red, green, blue, depth, light), (pair // _PIECE).to(tl.int64) * CHANNELS * _AREA
+                for plane in tl.static_range(CHANNELS):
+                    tl.store(checkpoints + checkpoint + plane * _AREA + within, state[plane])
+    tl.store(stops + tile * TILE_HEIGHT + top + lane, end, lane < TILE_HEIGHT // parts)
     sums = red, green, blue, depth, alpha
     for plane in tl.static_range(CHANNELS):
         tl.store(channels + plane * width * height + pixel, sums[plane], is_inside)
@@ -134,19 +139,23 @@ def _backward(
     tile = tl.where(resumes, tl.load(keys + piece * _PIECE, resumes, 0).to(tl.int32), tl.program_id(0))
     first = tl.load(starts + tile)
     start = tl.where(resumes, piece * _PIECE, first)
-    end = tl.minimum(tl.load(stops + tile, tile < tiles, 0), (start // _PIECE + 1) * _PIECE)
+    x, y, pixel, within, is_inside = _pixels(tile, 0, _AREA // WARP, width, height)
+    stop = tl.load(stops + tile * TILE_HEIGHT + within // TILE_WIDTH, provided(tile < tiles, is_inside), 0)
+    end = tl.minimum(tl.max(tl.max(stop, 0)), (start // _PIECE + 1) * _PIECE)
     if (start < end) & (resumes == (start > first)):
-        x, y, pixel, within, is_inside = _pixels(tile, width, height, WARP)
         g = load_row(of_channels + pixel, width * height, is_inside, CHANNELS)
         final = load_row(channels + pixel, width * height, is_inside, CHANNELS)
-        is_resumed = provided(resumes, is_inside)
+        is_resumed = provided(resumes, start < stop)
         done = load_row(checkpoints + piece.to(tl.int64) * CHANNELS * _AREA + within, _AREA, is_resumed, CHANNELS)
         light = tl.where(resumes, done[4], tl.where(is_inside, 1.0, 0.0))
         rest = g[4] * (final[4] - (1 - light))  # what the footprints not yet visited add to the loss
         for plane in tl.static_range(4):
             rest += g[plane] * (final[plane] - done[plane])
         for pair in range(start, end, _BACKWARD_BATCH):
-            rows, batch = _batch(footprints, nothing, members, pair, (start, end), _BACKWARD_BATCH)
+            rows: Row = ()
+            for index in tl.static_range(_BACKWARD_BATCH):
+                rows += (_member(members, pair + index, start, end, nothing),)
+            batch = [_footprint(footprints, row) for row in rows]
             for index in tl.static_range(_BACKWARD_BATCH):
                 shares, light, rest = _unblend(batch[index], x, y, g, light, rest)
                 add_sums(of_footprints + rows[index] * GRADIENT_COLUMNS, shares)
@@ -155,9 +164,9 @@ def _backward(
 def forward(footprints: Tensor, tiles: Tiles, width: int, height: int) -> Blended:
     count, pieces = tile_count(width, height), triton.cdiv(len(tiles.members), _PIECE)
     channels, checkpoints = footprints.new_empty(CHANNELS, height, width), footprints.new_empty(pieces, CHANNELS, _AREA)
-    outputs, warps = (channels, checkpoints, torch.empty_like(tiles.starts)), 2 if count < _FEW_TILES else 1
+    outputs, parts = (channels, checkpoints, tiles.starts.new_empty(count, TILE_HEIGHT)), 2 if count < _FEW_TILES else 1
     inputs = footprints, len(footprints) - 1, tiles.starts, tiles.members, width, height
-    _forward[(count,)](*inputs, *outputs, WARP * warps, num_warps=warps)
+    _forward[(count * parts,)](*inputs, *outputs, parts, num_warps=1)
     return Blended(*outputs)
 
 
