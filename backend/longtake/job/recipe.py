@@ -82,8 +82,7 @@ class TrainRecipe:
     holdout: int = 0
     memory_budget: float = 0.0
     rasteriser: str = Settings.rasteriser
-    pace: float = 1.0  # multiplies every learning rate
-    shape_pace: float = 1.0  # and those of scales and rotations; a short run must be bold
+    pace: float = 1.0  # multiplies every learning rate; a short run must be bold
     stereo_side: int = 256  # pixels on the long side of the depth maps that make a sparse start dense; 0 for none
     fill_gaps: bool = True  # adds seeds where the geometry found nothing
     coarse_until: float = 0.4  # the share of the steps that train on reduced images
@@ -115,7 +114,6 @@ PRESETS = {
         TrainRecipe(
             steps=Growth(30, 2_000, 12_000),
             splats=Growth(1_000, 60_000, 400_000),
-            shape_pace=1.6,
             stereo_side=160,
             overdraw_weight=5e-4,  # few splats grow large, and Cycles then layers them differently from the trainer
         ),
@@ -139,7 +137,7 @@ PRESETS = {
             steps=Growth.fixed(60_000),
             splats=Growth(5_000, 500_000, 5_000_000),
             blend="srgb",
-            shape_pace=0.3,
+            pace=0.15,
             stereo_side=0,
             fill_gaps=False,
             coarse_until=0.0,
@@ -159,6 +157,7 @@ PRESETS = {
 REFIT = TrainRecipe(
     steps=Growth(5, 400, 10_000),
     splats=Growth.fixed(0),
+    pace=0.25,
     coarse_until=0.0,
     densify_until=0.0,
     overdraw_weight=0.0,

@@ -7,7 +7,7 @@ from torch import Tensor
 from longtake.splats.gaussians import LOG_SCALE
 from longtake.splats.population import Population
 
-BETAS, EPSILON = (0.9, 0.999), 1e-15
+BETAS, EPSILON = (0.7, 0.95), 1e-15
 
 
 def adam_step(population: Population, rows: Tensor, active: Tensor, gradient: Tensor, rates: Tensor) -> None:

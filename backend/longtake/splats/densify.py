@@ -9,12 +9,11 @@ from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population
 
 _FAINT = 0.01  # the opacity below which a Gaussian is pruned
-_DOUBT = 1.0  # views without pull that are added to the mean, so that the error of one view is not enough
-_CLONE_BELOW = 0.25  # the largest scale, in median seed spacings, up to which it is cloned rather than split
-_MOST_GROWTH = 0.5  # in one round, as a share of the population
-_FORGETS = 3
+_DOUBT = 3.0  # views without pull that are added to the mean, so that the error of one view is not enough
+_CLONE_BELOW = 0.05  # the largest scale, in median seed spacings, up to which it is cloned rather than split
+_MOST_GROWTH = 0.7  # in one round, as a share of the population
 _SPLIT_OFFSET = 0.8  # in standard deviations along the longest axis
-_SPLIT_OPACITY = 0.6  # of the parent's
+_SPLIT_OPACITY = 0.85  # of the parent's
 
 
 def is_healthy(gaussians: Gaussians) -> Tensor:
@@ -63,5 +62,5 @@ def _divide(population: Population, parents: Tensor, children: Tensor, spacing: 
     for rows, step in ((parents, offsets), (children, -2 * offsets)):
         halves.means.add_(step)
         population.table[rows] = halves.table
-        for memory in (population.momentum, population.variance, population.visits)[:_FORGETS]:
+        for memory in (population.momentum, population.variance, population.visits):
             memory[rows] = 0

@@ -12,7 +12,6 @@ from longtake.geometry.extent import neighbour_distances
 from longtake.geometry.seeds import Seeds
 from longtake.splats.gaussians import Gaussians, by_columns, table_width
 
-_SEED_SIZE = 1.0
 _SEED_OPACITY = 0.2
 # Each round parts groups of bits, until two zeros follow every bit.
 _SPREADS = [
@@ -83,7 +82,7 @@ def seed_gaussians(seeds: Seeds, reach: np.ndarray, device: torch.device) -> Gau
     radii = np.sqrt(np.mean(neighbour_distances(seeds.positions, 3) ** 2, axis=1)).clip(1e-4 * reach, 0.1 * reach)
     gaussians = Gaussians(torch.zeros(len(reach), table_width(MAX_DEGREE), device=device))
     gaussians.means[:] = torch.from_numpy(seeds.positions)
-    gaussians.log_scales[:] = torch.from_numpy(np.log(_SEED_SIZE * radii)).to(device)[:, None]
+    gaussians.log_scales[:] = torch.from_numpy(np.log(radii)).to(device)[:, None]
     gaussians.quaternions[:, 0], gaussians.opacity_logits[:] = 1, log(_SEED_OPACITY / (1 - _SEED_OPACITY))
     gaussians.harmonics[:, 0] = torch.from_numpy((seeds.colors - 0.5) / CONSTANT_HARMONIC)
     return gaussians

@@ -12,20 +12,20 @@ from longtake.splats.gaussians import HARMONICS, LOG_SCALE, MEAN, OPACITY_LOGIT,
 
 # Learning rates at the first and last step, by the first column that they apply to.
 _RATES = {
-    MEAN: (2e-3, 2e-5),  # as a share of the Gaussian's reach
-    LOG_SCALE: (3e-2, 6e-3),
-    QUATERNION: (1.2e-2, 2e-3),
-    OPACITY_LOGIT: (5e-2, 2.5e-2),
-    HARMONICS: (1e-2, 2.5e-3),
-    HARMONICS + 3: (5e-4, 2e-4),
+    MEAN: (5e-3, 1.5e-4),  # as a share of the Gaussian's reach
+    LOG_SCALE: (0.13, 0.016),
+    QUATERNION: (0.034, 5e-3),
+    OPACITY_LOGIT: (0.2, 0.06),
+    HARMONICS: (0.02, 4e-3),
+    HARMONICS + 3: (4e-3, 1e-3),
 }
 LONGEST_POSE_STEPS = (1e-2, 1e-4)  # radians of image motion
 _SCALES = (0.25, 0.5)  # of reduced pictures, which take equal turns
-_DEGREE_SHARE = 0.15
+_DEGREE_SHARE = 0.06  # of the steps, for each degree of harmonics
 _COOLING = 0.001
 _LEAST_SIDE = 128  # pixels on the long side of a reduced picture
 _SEARCHES = (0.03, 0.07, 0.12, 0.2, 0.3, 0.45, 0.65)  # for what is passing; the first comes before it has been learnt
-_ROUNDS = 30  # of densification
+_ROUNDS = 15  # of densification
 
 
 def decay(ends: tuple[float, float], progress: float) -> float:
@@ -73,7 +73,6 @@ class Schedule:
         rates = np.empty(table_width(self.degree(step)), np.float32)
         for column, ends in _RATES.items():
             rates[column:] = decay(ends, self.progress(step))
-        rates[LOG_SCALE:OPACITY_LOGIT] *= self.recipe.shape_pace
         return rates * self.recipe.pace * min((1 - self.progress(step)) / _COOLING + 0.05, 1.0)
 
     def longest_pose_step(self, step: int) -> float:
