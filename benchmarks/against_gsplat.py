@@ -48,7 +48,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenes", nargs="+", type=Path, help="folders with video.mp4, and sparse/0 if they have poses")
     parser.add_argument(
-        "--shares", nargs="*", type=float, default=[0.25, 0.5, 1], help="of the standard preset's steps"
+        "--shares", nargs="*", type=float, default=[0.35, 1], help="of the standard preset's steps"
     )
     parser.add_argument("--presets", nargs="*", default=["best"], help="others to run")
     parser.add_argument("--peer", nargs="*", type=int, default=[7000, 30000], help="gsplat's steps")

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from longtake.formats.cameras import Pinhole
 from longtake.geometry.result import Depth
 from longtake.job.recipe import PRESETS
-from longtake.splats.adam import adam_step, reference_step
+from longtake.splats.adam import BETAS, adam_step, reference_step
 from longtake.splats.densify import densify
 from longtake.splats.evaluate import collapse_warnings, structure
 from longtake.splats.gaussians import Gaussians
@@ -24,7 +24,7 @@ def test_each_row_follows_adam_over_its_own_visits(device, step):
     ours, generator = population(6, device=device), torch.Generator().manual_seed(0)
     start, rows, rates = ours.table.clone(), torch.tensor([1, 3, 4], device=device), torch.full((14,), 0.01)
     expected = start[3, :14].cpu().clone().requires_grad_()
-    adam = torch.optim.Adam([expected], 0.01, eps=1e-15)
+    adam = torch.optim.Adam([expected], 0.01, BETAS, eps=1e-15)
     for visit in range(8):
         gradient, active = torch.randn(3, 14, generator=generator), torch.tensor([True, visit % 2 == 1, False])
         step(ours, rows, active.to(device), gradient.to(device), rates.to(device))

@@ -82,16 +82,16 @@ class TrainRecipe:
     holdout: int = 0
     memory_budget: float = 0.0
     rasteriser: str = Settings.rasteriser
-    pace: float = 1.0  # multiplies every learning rate; a short run must be bold
+    pace: float = 1.0  # multiplies every learning rate
     stereo_side: int = 256  # pixels on the long side of the depth maps that make a sparse start dense; 0 for none
     fill_gaps: bool = True  # adds seeds where the geometry found nothing
-    coarse_until: float = 0.4  # the share of the steps that train on reduced images
+    coarse_until: float = 0.6  # the share of the steps that train on reduced images
     densify_until: float = 0.75  # the share of the steps in which splats are cloned, split and pruned
-    least_pull: float = 6e-4  # the mean pull, in half pictures, that shows a splat to have more detail than it can draw
-    depth_weights: tuple[float, float] = (0.1, 0.001)  # at the first and last step
+    least_pull: float = 4e-4  # the mean pull, in half pictures, that shows a splat to have more detail than it can draw
+    depth_weights: tuple[float, float] = (0.03, 0.0003)  # at the first and last step
     anchor_weight: float = 1.0
     anchor_all: bool = False  # otherwise only the visible Gaussians that came from dense seeds
-    overdraw_weight: float = 1e-4  # keeps them compact, or they become a haze of large, faint needles
+    overdraw_weight: float = 5e-5  # keeps them compact, or they become a haze of large, faint needles
     random_background: bool = True  # makes surfaces opaque, where a black one lets dark ones stay clear
     correct_poses: bool = True
     match_exposure: bool = True
@@ -112,9 +112,11 @@ PRESETS = {
         FramesRecipe(long_side=640, spacing=0.05),
         GeometryRecipe(pixels=640 * 360, features=1500),
         TrainRecipe(
-            steps=Growth(30, 2_000, 12_000),
+            steps=Growth(18, 1_000, 12_000),
             splats=Growth(1_000, 60_000, 400_000),
             stereo_side=160,
+            coarse_until=0.7,
+            least_pull=6e-4,
             overdraw_weight=5e-4,  # few splats grow large, and Cycles then layers them differently from the trainer
         ),
         seed=SeedRecipe(most=Growth(400, 24_000, 160_000)),
@@ -122,12 +124,17 @@ PRESETS = {
     "standard": Recipe(
         FramesRecipe(long_side=1920, spacing=0.035),
         GeometryRecipe(pixels=640 * 360, features=1500),
-        TrainRecipe(steps=Growth(70, 10_000, 120_000), splats=Growth(5_000, 500_000, 5_000_000)),
+        TrainRecipe(steps=Growth(20, 2_000, 120_000), splats=Growth(5_000, 500_000, 5_000_000)),
     ),
     "best": Recipe(
         FramesRecipe(long_side=0, spacing=0.025),
         GeometryRecipe(pixels=1280 * 720, features=4000),
-        TrainRecipe(steps=Growth(150, 30_000, 300_000), splats=Growth(15_000, 2_000_000, 50_000_000)),
+        TrainRecipe(
+            steps=Growth(80, 6_000, 300_000),
+            splats=Growth(15_000, 2_000_000, 30_000_000),
+            coarse_until=0.4,
+            least_pull=2.5e-4,
+        ),
         seed=SeedRecipe(most=Growth(6_000, 800_000, 3_000_000)),
     ),
     "article": Recipe(
@@ -137,7 +144,6 @@ PRESETS = {
             steps=Growth.fixed(60_000),
             splats=Growth(5_000, 500_000, 5_000_000),
             blend="srgb",
-            pace=0.15,
             stereo_side=0,
             fill_gaps=False,
             coarse_until=0.0,
@@ -157,7 +163,7 @@ PRESETS = {
 REFIT = TrainRecipe(
     steps=Growth(5, 400, 10_000),
     splats=Growth.fixed(0),
-    pace=0.25,
+    pace=0.3,
     coarse_until=0.0,
     densify_until=0.0,
     overdraw_weight=0.0,

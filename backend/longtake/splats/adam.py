@@ -7,7 +7,7 @@ from torch import Tensor
 from longtake.splats.gaussians import LOG_SCALE
 from longtake.splats.population import Population
 
-BETAS, EPSILON = (0.7, 0.95), 1e-15
+BETAS, EPSILON = (0.8, 0.97), 1e-15  # a short memory, since the scene changes fast
 
 
 def adam_step(population: Population, rows: Tensor, active: Tensor, gradient: Tensor, rates: Tensor) -> None:

@@ -23,8 +23,11 @@ from longtake.splats.start import dense_start
 from longtake.splats.studio import Studio
 from longtake.splats.trainer import Trainer
 from longtake.splats.views import CLIPPED, View
+from longtake.splats.warping import places_in
 
 _STIFFNESS = 0.015  # of an adjusted pose: the loss's slope, for each pixel by which a correction shifts the picture
+_SIGHT = 4  # a camera counts as seeing a seed from up to this many times as far as the nearest does
+_POLLED = 500  # seeds
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,9 @@ def fit(
     population.order_spatially()
 
     studio = Studio(device, recipe.blend == "linear", float(np.median(reach)), gpu_rasteriser=recipe.rasteriser)
-    schedule = Schedule(recipe, pinhole, recipe.steps.at(len(views)), len(population), most_splats, spacing)
+    sightings = _sightings(poses[~is_held_out], seeds.positions, reach, pinhole)
+    sizes = recipe.steps.at(len(views)), len(population), most_splats
+    schedule = Schedule(recipe, pinhole, *sizes, spacing, sightings, sightings / len(training))
     corrected = CorrectedPoses(poses[~is_held_out], _STIFFNESS * pinhole.fx**2 * facts["adjusted"])
     curves = Trainer(population, start.views, corrected, studio, schedule).run(on_progress)
     poses[~is_held_out] = corrected.world_from_camera()
@@ -72,3 +77,11 @@ def fit(
     if not len(population):
         raise LongtakeError("Training left no visible splats, so the solved cameras cannot match the pictures.")
     return Fit(population.gaussians, studio, schedule, views, is_held_out, poses, start.points, curves)
+
+
+def _sightings(world_from_camera: np.ndarray, positions: np.ndarray, reach: np.ndarray, pinhole: Pinhole) -> float:
+    """How many of the cameras see a seed, on average."""
+    every = slice(None, None, len(positions) // _POLLED + 1)
+    seen = (positions[every] - world_from_camera[:, None, :3, 3]) @ world_from_camera[:, :3, :3]  # [V, P, 3]
+    is_seen = places_in(pinhole, torch.from_numpy(seen))[1].numpy() & (seen[..., 2] < _SIGHT * reach[every])
+    return max(float(is_seen.sum(0).mean()), 1.0)

@@ -12,17 +12,19 @@ from longtake.splats.gaussians import HARMONICS, LOG_SCALE, MEAN, OPACITY_LOGIT,
 
 # Learning rates at the first and last step, by the first column that they apply to.
 _RATES = {
-    MEAN: (5e-3, 1.5e-4),  # as a share of the Gaussian's reach
+    MEAN: (5e-3, 6e-5),  # as a share of the Gaussian's reach
     LOG_SCALE: (0.13, 0.016),
     QUATERNION: (0.034, 5e-3),
     OPACITY_LOGIT: (0.2, 0.06),
     HARMONICS: (0.02, 4e-3),
-    HARMONICS + 3: (4e-3, 1e-3),
+    HARMONICS + 3: (8e-3, 4e-3),
 }
-LONGEST_POSE_STEPS = (1e-2, 1e-4)  # radians of image motion
-_SCALES = (0.25, 0.5)  # of reduced pictures, which take equal turns
+LONGEST_POSE_STEPS = (5e-3, 2e-5)  # radians of image motion
+_SCALES = (0.25, 0.35, 0.5, 0.7)  # of reduced pictures, which take equal turns
 _DEGREE_SHARE = 0.06  # of the steps, for each degree of harmonics
-_COOLING = 0.001
+_COOLING = 0.3  # the last share of the steps, in which every rate also falls in a straight line
+_BOLD_VISITS = 350  # steps that reach a Gaussian; with more, each is shorter, by the square root
+_WELL_SEEN = 80  # views of a Gaussian; with fewer, colour that depends on the view would soon overfit
 _LEAST_SIDE = 128  # pixels on the long side of a reduced picture
 _SEARCHES = (0.03, 0.07, 0.12, 0.2, 0.3, 0.45, 0.65)  # for what is passing; the first comes before it has been learnt
 _ROUNDS = 15  # of densification
@@ -49,6 +51,8 @@ class Schedule:
     seeds: int
     most_splats: int
     spacing: float  # the seeds' median distance apart
+    sightings: float = _WELL_SEEN  # how many views see a typical Gaussian
+    coverage: float = 1.0  # and their share of all
     start: float = 0.0  # above zero, it takes up splats that are already trained
 
     @property
@@ -73,7 +77,9 @@ class Schedule:
         rates = np.empty(table_width(self.degree(step)), np.float32)
         for column, ends in _RATES.items():
             rates[column:] = decay(ends, self.progress(step))
-        return rates * self.recipe.pace * min((1 - self.progress(step)) / _COOLING + 0.05, 1.0)
+        rates[HARMONICS + 3 :] *= min(self.sightings / _WELL_SEEN, 1.0)
+        boldness = min(_BOLD_VISITS / (self.coverage * self.steps), 1.0) ** 0.5
+        return rates * self.recipe.pace * boldness * min((1 - self.progress(step)) / _COOLING + 0.05, 1.0)
 
     def longest_pose_step(self, step: int) -> float:
         return decay(LONGEST_POSE_STEPS, self.progress(step)) if self.recipe.correct_poses else 0.0

@@ -13,7 +13,8 @@ F = TypeVar("F", bound=Callable)
 
 # Numba notices a change to a kernel's own file, but not to the helpers that it took from the others.
 _HERE = Path(__file__).parents[1]
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_HERE.rglob("*.py")))).hexdigest()
+_SOURCES = sorted([*_HERE.glob("*.py"), *_HERE.glob("cpu/*.py")])
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
 numba.config.CACHE_DIR = str(Path(numba.config.CACHE_DIR or _HERE / "__pycache__") / _DIGEST[:12])
 
 # Everything but the assumptions that no value is NaN or infinite: a broken Gaussian must fail its tests.

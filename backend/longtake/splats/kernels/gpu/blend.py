@@ -34,24 +34,22 @@ from longtake.splats.raster.interface import LEAST_TRANSMITTANCE, MOST_ALPHA
 
 CHANNELS = 5  # red, green, blue, depth, alpha; a checkpoint has transmittance in place of the last
 _AREA = TILE_WIDTH * TILE_HEIGHT
+_ROWS = _AREA // WARP  # pixels of each lane
 _PIECE = 128  # pairs between checkpoints
-_FORWARD_BATCH, _BACKWARD_BATCH = 8, 4  # pairs in one turn of a loop
-_FEW_TILES = 6000  # below this, one warp a tile would leave a large GPU waiting for the longest
+_BATCH = 4  # pairs in one turn of a loop
 
 
 @dataclass(frozen=True)
 class Blended:
     channels: Tensor  # [CHANNELS, H, W]
     checkpoints: Tensor  # [pieces, CHANNELS, _AREA]
-    stops: Tensor  # [tiles, TILE_HEIGHT] the pair at which each row's warp ran out of light or of footprints
+    stops: Tensor  # [tiles] the pair at which each ran out of light or of footprints
 
 
-def _pixels(tile: Real, top: Real, rows: tl.constexpr, width: Real, height: Real) -> Row:
-    """A warp's pixels from row `top` of a tile, [rows, WARP] but for x: their centres x and y, their indices in the
-    picture and in the tile, and which are inside.
-    """
+def _pixels(tile: Real, width: Real, height: Real) -> Row:
+    """Centres x [WARP] and y [_ROWS, WARP]; then indices in the picture and in the tile, and which are inside."""
     lane, across = tl.arange(0, WARP), tl.cdiv(width, TILE_WIDTH)
-    column, row = lane % TILE_WIDTH, top + (lane // TILE_WIDTH * rows)[None] + tl.arange(0, rows)[:, None]
+    column, row = lane % TILE_WIDTH, (lane // TILE_WIDTH * _ROWS)[None] + tl.arange(0, _ROWS)[:, None]
     x, y = tile % across * TILE_WIDTH + column, tile // across * TILE_HEIGHT + row
     return x + 0.5, y + 0.5, y * width + x[None], row * TILE_WIDTH + column[None], (x[None] < width) & (y < height)
 
@@ -79,25 +77,25 @@ def _cover(f: Row, x: Real, y: Real, light: Real) -> Row:
 @kernel
 def _forward(
     footprints: Pointer, nothing: Real, starts: Pointer, members: Pointer, width: Real, height: Real,
-    channels: Pointer, checkpoints: Pointer, stops: Pointer, parts: tl.constexpr,
+    channels: Pointer, checkpoints: Pointer, stops: Pointer,
 ) -> None:  # fmt: skip
     """The lanes fetch a footprint each, well ahead, and hand them round: a long tile must never wait for memory."""
-    tile, top = tl.program_id(0) // parts, tl.program_id(0) % parts * (TILE_HEIGHT // parts)
-    x, y, pixel, within, is_inside = _pixels(tile, top, _AREA // WARP // parts, width, height)
+    tile = tl.program_id(0)
+    x, y, pixel, within, is_inside = _pixels(tile, width, height)
     start, end, lane = tl.load(starts + tile), tl.load(starts + tile + 1), tl.arange(0, WARP)
     light, zero = tl.where(is_inside, 1.0, 0.0), tl.zeros_like(y)
     red, green, blue, depth, alpha = zero, zero, zero, zero, zero
-    pair, first = start // _FORWARD_BATCH * _FORWARD_BATCH, start // WARP * WARP + lane
+    pair, first = start // _BATCH * _BATCH, start // WARP * WARP + lane
     held = _footprint(footprints, _member(members, first, start, end, nothing))
     coming = _footprint(footprints, _member(members, first + WARP, start, end, nothing))
     later = _member(members, first + 2 * WARP, start, end, nothing)
     while pair < end:
-        for index in tl.static_range(_FORWARD_BATCH):
+        for index in tl.static_range(_BATCH):
             f = [tl.gather(each, tl.zeros_like(lane) + (pair % WARP + index), 0) for each in held]
             _, _, _, weight, light = _cover(f, x, y, light)
             red, green, blue = red + weight * f[RED], green + weight * f[GREEN], blue + weight * f[BLUE]
             depth, alpha = depth + weight * f[DEPTH], alpha + weight
-        pair += _FORWARD_BATCH
+        pair += _BATCH
         is_lit = (tl.max(light, 0) > LEAST_TRANSMITTANCE).to(tl.int32)
         end = tl.where(tl.max(is_lit) > 0, end, tl.minimum(pair, end))
         if (pair % WARP == 0) & (pair < end):
@@ -107,7 +105,7 @@ def _forward(
                 state, checkpoint = (red, green, blue, depth, light), (pair // _PIECE).to(tl.int64) * CHANNELS * _AREA
                 for plane in tl.static_range(CHANNELS):
                     tl.store(checkpoints + checkpoint + plane * _AREA + within, state[plane])
-    tl.store(stops + tile * TILE_HEIGHT + top + lane, end, lane < TILE_HEIGHT // parts)
+    tl.store(stops + tile, end)
     sums = red, green, blue, depth, alpha
     for plane in tl.static_range(CHANNELS):
         tl.store(channels + plane * width * height + pixel, sums[plane], is_inside)
@@ -139,24 +137,23 @@ def _backward(
     tile = tl.where(resumes, tl.load(keys + piece * _PIECE, resumes, 0).to(tl.int32), tl.program_id(0))
     first = tl.load(starts + tile)
     start = tl.where(resumes, piece * _PIECE, first)
-    x, y, pixel, within, is_inside = _pixels(tile, 0, _AREA // WARP, width, height)
-    stop = tl.load(stops + tile * TILE_HEIGHT + within // TILE_WIDTH, provided(tile < tiles, is_inside), 0)
-    end = tl.minimum(tl.max(tl.max(stop, 0)), (start // _PIECE + 1) * _PIECE)
+    end = tl.minimum(tl.load(stops + tile, tile < tiles, 0), (start // _PIECE + 1) * _PIECE)
     if (start < end) & (resumes == (start > first)):
+        x, y, pixel, within, is_inside = _pixels(tile, width, height)
         g = load_row(of_channels + pixel, width * height, is_inside, CHANNELS)
         final = load_row(channels + pixel, width * height, is_inside, CHANNELS)
-        is_resumed = provided(resumes, start < stop)
+        is_resumed = provided(resumes, is_inside)
         done = load_row(checkpoints + piece.to(tl.int64) * CHANNELS * _AREA + within, _AREA, is_resumed, CHANNELS)
         light = tl.where(resumes, done[4], tl.where(is_inside, 1.0, 0.0))
         rest = g[4] * (final[4] - (1 - light))  # what the footprints not yet visited add to the loss
         for plane in tl.static_range(4):
             rest += g[plane] * (final[plane] - done[plane])
-        for pair in range(start, end, _BACKWARD_BATCH):
+        for pair in range(start, end, _BATCH):
             rows: Row = ()
-            for index in tl.static_range(_BACKWARD_BATCH):
+            for index in tl.static_range(_BATCH):
                 rows += (_member(members, pair + index, start, end, nothing),)
             batch = [_footprint(footprints, row) for row in rows]
-            for index in tl.static_range(_BACKWARD_BATCH):
+            for index in tl.static_range(_BATCH):
                 shares, light, rest = _unblend(batch[index], x, y, g, light, rest)
                 add_sums(of_footprints + rows[index] * GRADIENT_COLUMNS, shares)
 
@@ -164,9 +161,9 @@ def _backward(
 def forward(footprints: Tensor, tiles: Tiles, width: int, height: int) -> Blended:
     count, pieces = tile_count(width, height), triton.cdiv(len(tiles.members), _PIECE)
     channels, checkpoints = footprints.new_empty(CHANNELS, height, width), footprints.new_empty(pieces, CHANNELS, _AREA)
-    outputs, parts = (channels, checkpoints, tiles.starts.new_empty(count, TILE_HEIGHT)), 2 if count < _FEW_TILES else 1
+    outputs = channels, checkpoints, tiles.starts.new_empty(count)
     inputs = footprints, len(footprints) - 1, tiles.starts, tiles.members, width, height
-    _forward[(count * parts,)](*inputs, *outputs, parts, num_warps=1)
+    _forward[(count,)](*inputs, *outputs, num_warps=1)
     return Blended(*outputs)
 
 
