@@ -1,5 +1,7 @@
 """The article's techniques, one at a time."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -75,6 +77,25 @@ def test_growth_stops_at_the_target_and_takes_the_most_strained():
     p.pull[:], p.views[:] = torch.arange(200) + 1.0, 1
     densify(p, target=203, spacing=0.1, least_pull=1e-3)
     assert (p.anchor[200:] == p.anchor[[199, 198, 197]]).all()
+
+
+def test_spatial_order_keeps_rows_whole_and_puts_neighbours_together(device):
+    p = population(2000, device=device)
+    p.store_by_columns()
+    scattered = p.gaussians.means.diff(dim=0).norm(dim=1).median()
+
+    p.order_spatially()
+
+    assert p.gaussians.means.diff(dim=0).norm(dim=1).median() < scattered / 4
+    assert (p.anchor == p.gaussians.means).all()
+    assert p.table.T.is_contiguous()
+
+
+def test_a_longer_walk_keeps_its_pace_and_a_longer_run_slows_down():
+    short = Schedule(PRESETS["standard"].train, PINHOLE, 4000, 1, 1, 1.0, sightings=40, coverage=0.2)
+
+    np.testing.assert_allclose(replace(short, steps=40_000, coverage=0.02).rates(0), short.rates(0), rtol=1e-6)
+    np.testing.assert_allclose(replace(short, steps=16_000).rates(0), short.rates(0) / 2, rtol=1e-6)
 
 
 def test_a_correction_acts_as_the_article_s_formula():
@@ -160,7 +181,7 @@ def test_the_article_preset_is_the_published_recipe():
     assert (schedule.depth_weight(0), schedule.depth_weight(59_999)) == (1.0, 0.01)
     assert schedule.depth_weight(30_000) == pytest.approx(0.1, rel=1e-3)
     assert (schedule.pinhole_at(0), schedule.degree(3_000)) == (full, 3)
-    assert any(schedule.densifies(step, step + 1) for step in range(57_000, 60_000))
+    assert any(schedule.densifies(step, step + 1) for step in range(58_000, 60_000))
     assert (recipe.train.anchor_weight, recipe.train.blend, recipe.refine.bundle_adjust) == (1.0, "srgb", False)
     assert recipe.geometry.pixels < recipe.frames.long_side**2 / 4
 

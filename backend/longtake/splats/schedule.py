@@ -27,6 +27,7 @@ _BOLD_VISITS = 350  # steps that reach a Gaussian; with more, each is shorter, b
 _WELL_SEEN = 80  # views of a Gaussian; with fewer, colour that depends on the view would soon overfit
 _LEAST_SIDE = 128  # pixels on the long side of a reduced picture
 _SEARCHES = (0.03, 0.07, 0.12, 0.2, 0.3, 0.45, 0.65)  # for what is passing; the first comes before it has been learnt
+_INTERVALS = (25, 900)  # the fewest and most steps between rounds
 _ROUNDS = 15  # of densification
 
 
@@ -93,7 +94,7 @@ class Schedule:
 
     def densifies(self, start: int, end: int) -> bool:
         """After the steps from `start` to before `end`, but never so late that new Gaussians have no time to settle."""
-        interval = max(int(self.recipe.densify_until * self.steps / _ROUNDS), 25)
+        interval = int(np.clip(self.recipe.densify_until * self.steps / _ROUNDS, *_INTERVALS))
         in_time = self.progress(start) < self.recipe.densify_until and end + interval <= self.steps
         return in_time and end // interval > start // interval
 

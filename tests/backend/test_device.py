@@ -1,0 +1,24 @@
+"""A GPU that cannot be used is named with its cause, never passed over in silence."""
+
+import os
+import sysconfig
+
+import pytest
+import torch
+
+from longtake.job.errors import InputError
+from longtake.splats.device import choose_device
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Triton brings its own compiler there")
+def test_a_missing_compiler_and_missing_headers_are_named(triton_device, monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(sysconfig, "get_path", lambda name: tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CC", raising=False)
+    warnings = []
+
+    assert choose_device("auto", warnings.append).type == "cpu"
+    assert all(words in warnings[0] for words in ("the CPU will be", "install gcc", "Python's headers"))
+    with pytest.raises(InputError, match="install gcc"):
+        choose_device("cuda", warnings.append)
