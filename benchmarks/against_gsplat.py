@@ -18,7 +18,15 @@ LOOKS = 12  # at the peer's held-out PSNR during a run, off the clock; its best 
 
 def report(scene, labels, steps, seconds, gaussians, studio, views):
     (psnr, ssim), (unfitted, _) = (scene.scores(gaussians, studio, views, fits_poses) for fits_poses in (True, False))
-    row(*labels, f"{steps:,}", f"{seconds:.1f} s", f"{psnr:.2f}", f"{ssim:.3f}", f"{unfitted:.2f}", f"{len(gaussians):,}")
+    row(
+        *labels,
+        f"{steps:,}",
+        f"{seconds:.1f} s",
+        f"{psnr:.2f}",
+        f"{ssim:.3f}",
+        f"{unfitted:.2f}",
+        f"{len(gaussians):,}",
+    )
 
 
 def run_ours(name, scene, preset, share):
@@ -47,9 +55,7 @@ def run_peer(name, scene, steps):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenes", nargs="+", type=Path, help="folders with video.mp4, and sparse/0 if they have poses")
-    parser.add_argument(
-        "--shares", nargs="*", type=float, default=[0.35, 1], help="of the standard preset's steps"
-    )
+    parser.add_argument("--shares", nargs="*", type=float, default=[0.35, 1], help="of the standard preset's steps")
     parser.add_argument("--presets", nargs="*", default=["best"], help="others to run")
     parser.add_argument("--peer", nargs="*", type=int, default=[7000, 30000], help="gsplat's steps")
     parser.add_argument("--work", type=Path, default=Path("out/scenes"))

@@ -1,4 +1,4 @@
-"""The yardstick: a plain gsplat loop with fused Adam, and with Longtake's fused loss so that SSIM costs both the same."""
+"""The yardstick: a plain gsplat loop with fused Adam, and Longtake's fused loss so that SSIM costs both the same."""
 
 import random
 from dataclasses import dataclass

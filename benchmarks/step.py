@@ -58,4 +58,4 @@ for epochs in (ours, gsplat):
         next(running)
     milliseconds = 1000 * (now() - began) / (EPOCHS * len(views))
     row(epochs.__name__, f"{milliseconds:.2f} ms", f"{(torch.cuda.max_memory_allocated() - before) / GB:.2f} GiB")
-    running.close()
+    del running

@@ -8,8 +8,8 @@ from longtake.job.events import Progress
 from longtake.job.recipe import Recipe
 
 # Rough costs on the machines of docs/benchmarks.md.
-_CPU_STEP = 0.35  # core-seconds a megapixel
-_GPU_STEP = 0.013  # seconds
+_CPU_STEP = 0.25  # core-seconds a megapixel
+_GPU_STEP = 0.002  # seconds
 _CPU_NETWORK = 50.0  # core-seconds a keyframe
 _GPU_NETWORK = 0.03  # seconds
 _KEYFRAME = {"geometry": 8e-5, "refine": 2e-5, "seed": 1e-5}  # core-seconds a feature

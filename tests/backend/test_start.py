@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import torch
 
+from demo.truth import disturbed
 from demo.walk import Walk
 from longtake.formats.poses import transform
 from longtake.geometry.seeds import Seeds
 from longtake.job.recipe import PRESETS
+from longtake.splats.roughness import ROUGH, misalignment
 from longtake.splats.start import dense_start
 from longtake.splats.stereo import stereo_depth
 from longtake.splats.views import View, reduced
@@ -59,3 +61,12 @@ def test_a_masked_picture_and_cameras_that_do_not_move_give_no_points(views, spa
     everything = torch.ones(1, 1, dtype=torch.bool, device=device)
     for hopeless in ([replace(view, passing=everything) for view in views[:3]], [views[0]] * 3):
         assert not len(dense_start(sparse, hopeless, WALK.pinhole, PRESETS["draft"].train, needs_stereo=True).points)
+
+
+def test_poses_half_a_degree_out_count_as_rough_and_true_ones_do_not(views, sparse):
+    rough = [replace(view, world_from_camera=pose) for view, pose in zip(views, disturbed(WALK), strict=True)]
+    assert (
+        misalignment(views, sparse.positions, WALK.pinhole)
+        < ROUGH
+        < misalignment(rough, sparse.positions, WALK.pinhole)
+    )

@@ -94,8 +94,15 @@ class TrainRecipe:
     overdraw_weight: float = 5e-5  # keeps them compact, or they become a haze of large, faint needles
     random_background: bool = True  # makes surfaces opaque, where a black one lets dark ones stay clear
     correct_poses: bool = True
+    pose_steps: tuple[float, float] = (5e-3, 2e-5)  # the longest, in radians of image motion, at the start and the end
     match_exposure: bool = True
     ignore_passing: bool = True  # people and cars
+
+    def for_rough_poses(self) -> "TrainRecipe":
+        """Stereo would find nonsense, and the cameras need time to settle. A fixed number of steps stays."""
+        s = self.steps
+        steps = Growth(2 * s.per_keyframe, 2 * s.least, 2 * s.most) if s.per_keyframe else s
+        return replace(self, steps=steps, stereo_side=0, pose_steps=(1e-2, 1e-4))
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def adam_step(population: Population, rows: Tensor, active: Tensor, gradient: Te
 
     p = population
     tensors = (p.table, p.momentum, p.variance, p.visits, p.reach, rows, active, gradient, rates)
-    step(*(tensor.contiguous().numpy() for tensor in tensors), tuple(np.float32(BETAS)))
+    step((np.float32(BETAS[0]), np.float32(BETAS[1])), *(tensor.contiguous().numpy() for tensor in tensors))
 
 
 def reference_step(population: Population, rows: Tensor, active: Tensor, gradient: Tensor, rates: Tensor) -> None:

@@ -24,10 +24,13 @@ _COLLAPSED_SCALE = 1.0  # median seed spacings
 _NEEDLE_MEDIAN, _NEEDLE_P99 = 8.0, 100.0
 
 
-def fit_poses(gaussians: Gaussians, views: list[View], studio: Studio, pinhole: Pinhole) -> CorrectedPoses:
+def fit_poses(
+    gaussians: Gaussians, views: list[View], studio: Studio, pinhole: Pinhole, is_rough: bool = False
+) -> CorrectedPoses:
     """Correct held-out views' poses with the splats frozen, since training has moved the poses around them."""
     poses, count = CorrectedPoses(np.array([view.world_from_camera for view in views])), len(gaussians)
-    schedule = Schedule(POSE_FIT, pinhole, POSE_FIT.steps.at(len(views)), count, count, spacing=0.0)
+    recipe = POSE_FIT.for_rough_poses() if is_rough else POSE_FIT
+    schedule = Schedule(recipe, pinhole, recipe.steps.at(len(views)), count, count, spacing=0.0)
     Trainer(Population.of(gaussians, np.zeros(count, bool), np.zeros(count)), views, poses, studio, schedule).run(
         lambda done: None
     )

@@ -17,6 +17,7 @@ from longtake.splats.exposure import solve_exposures
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population, seed_gaussians
 from longtake.splats.poses import CorrectedPoses
+from longtake.splats.roughness import ROUGH, misalignment
 from longtake.splats.samples import Samples
 from longtake.splats.schedule import Schedule
 from longtake.splats.start import dense_start
@@ -27,7 +28,7 @@ from longtake.splats.warping import places_in
 
 _STIFFNESS = 0.015  # of an adjusted pose: the loss's slope, for each pixel by which a correction shifts the picture
 _SIGHT = 4  # a camera counts as seeing a seed from up to this many times as far as the nearest does
-_POLLED = 500  # seeds
+_POLLED, _PROBES = 500, 5000  # seeds, for counting cameras and for checking their poses
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Fit:
     views: list[View]  # all of them, with their exposures
     is_held_out: np.ndarray  # [V]
     poses: np.ndarray  # [V, 4, 4] world_from_camera, corrected unless held out
+    is_rough: bool  # whether they were far out at first
     dense_points: Points
     curves: dict[str, list[float]]
 
@@ -54,6 +56,8 @@ def fit(
     """`facts` are those of the earlier stages."""
     is_held_out = np.arange(len(views)) % recipe.holdout == 0 if recipe.holdout else np.zeros(len(views), bool)
     poses, most_splats = np.array([view.world_from_camera for view in views]), recipe.splats.at(len(views))
+    is_rough = not facts["adjusted"] and misalignment(views, seeds.at_most(_PROBES).positions, pinhole) > ROUGH
+    recipe = recipe.for_rough_poses() if is_rough else recipe
     if recipe.match_exposure:
         stops = solve_exposures(views, Samples.of(views, pinhole), pinhole)
         gains = 2 ** (stops - stops[~is_held_out].mean(0))
@@ -76,7 +80,7 @@ def fit(
     population.select(is_healthy(population.gaussians).nonzero().squeeze(1))
     if not len(population):
         raise LongtakeError("Training left no visible splats, so the solved cameras cannot match the pictures.")
-    return Fit(population.gaussians, studio, schedule, views, is_held_out, poses, start.points, curves)
+    return Fit(population.gaussians, studio, schedule, views, is_held_out, poses, is_rough, start.points, curves)
 
 
 def _sightings(world_from_camera: np.ndarray, positions: np.ndarray, reach: np.ndarray, pinhole: Pinhole) -> float:

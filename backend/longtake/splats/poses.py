@@ -31,7 +31,7 @@ class CorrectedPoses:
         self._delta_from_coordinates = np.zeros((len(self._solved), 6, 6))
 
     def calibrate(self, views: Rows, pinhole: Pinhole, inverse_depth: np.ndarray) -> None:
-        """Choose the coordinates from rough [V, H, W] pictures of inverse depth. Call this before a view's first step."""
+        """Choose the coordinates from rough [V, H, W] pictures of inverse depth. Do so before a view's first step."""
         rows, columns = np.indices(inverse_depth.shape[1:]).reshape(2, -1) + 0.5
         x, y = (columns - pinhole.cx) / pinhole.fx, (rows - pinhole.cy) / pinhole.fy
         seen = np.column_stack([x, y, np.ones_like(x)]) / inverse_depth.reshape(-1, len(x), 1)

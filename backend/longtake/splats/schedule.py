@@ -19,7 +19,6 @@ _RATES = {
     HARMONICS: (0.02, 4e-3),
     HARMONICS + 3: (8e-3, 4e-3),
 }
-LONGEST_POSE_STEPS = (5e-3, 2e-5)  # radians of image motion
 _SCALES = (0.25, 0.35, 0.5, 0.7)  # of reduced pictures, which take equal turns
 _DEGREE_SHARE = 0.06  # of the steps, for each degree of harmonics
 _COOLING = 0.3  # the last share of the steps, in which every rate also falls in a straight line
@@ -83,7 +82,7 @@ class Schedule:
         return rates * self.recipe.pace * boldness * min((1 - self.progress(step)) / _COOLING + 0.05, 1.0)
 
     def longest_pose_step(self, step: int) -> float:
-        return decay(LONGEST_POSE_STEPS, self.progress(step)) if self.recipe.correct_poses else 0.0
+        return decay(self.recipe.pose_steps, self.progress(step)) if self.recipe.correct_poses else 0.0
 
     def depth_weight(self, step: int) -> float:
         return decay(self.recipe.depth_weights, self.progress(step))

@@ -49,11 +49,11 @@ def train_shot(task: Task, track: CameraTrack, shot: int, span: np.ndarray) -> T
     task.begin("Scoring", training_ends, float(span[1]))
     held_out, fitted_poses = np.flatnonzero(done.is_held_out), done.poses.copy()
     if len(held_out) and recipe.correct_poses:
-        found = fit_poses(done.gaussians, [done.views[view] for view in held_out], done.studio, pinhole)
+        found = fit_poses(done.gaussians, [done.views[view] for view in held_out], done.studio, pinhole, done.is_rough)
         fitted_poses[held_out] = found.world_from_camera()
     shown = _spread(held_out if len(held_out) else np.arange(len(views)), -(-_SHOWN // facts["shots"]))
     scored = held_out if len(held_out) else shown
-    scores = [_score(task, done, view, fitted_poses[view], view in shown) for view in scored]
+    scores = [_score(task, done, view, fitted_poses[view], view in shown) for view in scored.tolist()]
 
     poses = done.poses if facts["adjusted"] else fitted_poses  # features, if they were used, know a held-out pose best
     splats = done.gaussians.to_splats()

@@ -41,8 +41,8 @@ def stereo_depth(views: Sequence[View], points: np.ndarray, pinhole: Pinhole, lo
     rough, slopes = _rough_points(poses[references], greys.new_tensor(points), small), slopes_of(small, greys)
     planes = max(round(_PLANES * max(small.width, small.height)), 8)
     maps = greys.new_zeros(2, len(references), small.height, small.width)
-    others, other_from_view = _partners(poses, references, rough, _TRAVEL * planes / small.fx, small)
-    others, other_from_view = torch.from_numpy(others).to(greys.device), greys.new_tensor(other_from_view)
+    partners, partner_poses = _partners(poses, references, rough, _TRAVEL * planes / small.fx, small)
+    others, other_from_view = torch.from_numpy(partners).to(greys.device), greys.new_tensor(partner_poses)
     for index, view in enumerate(references.tolist()):
         if len(rough[index]):
             nearness = torch.linspace(*_range(rough[index]), planes, device=greys.device)

@@ -88,7 +88,7 @@ class Search:
         return suspects
 
     def _poll(self, gaussians: Gaussians, rows: Tensor, images: Tensor, poses: Tensor) -> Tensor:
-        """[3, rows] how many views face each, how many of those mask it, and their vote among those that it resembles."""
+        """[3, rows] how many views face each, how many of those mask it, and the vote of those that it resembles."""
         colors = 0.5 + CONSTANT_HARMONIC * gaussians.harmonics[rows, 0].T
         places, is_seen = places_in(self.pinhole, gaussians.means[rows] @ poses[:, :3, :3].mT + poses[:, None, :3, 3])
         found = grid_sample(images, places[:, None], "nearest", "zeros", False)[:, :, 0]  # [V, 4, rows]

@@ -1,4 +1,4 @@
-"""The functions that shared maths may call. It has no branches, so a GPU runs it on a warp's worth of numbers at once."""
+"""The functions that shared maths may call. That maths has no branches, so it runs on many lanes at once."""
 
 import math
 from typing import Any

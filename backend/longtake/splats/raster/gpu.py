@@ -23,8 +23,8 @@ class _Rasterise(torch.autograd.Function):
     def forward(context: Any, table: Tensor, pose: Tensor, camera: Camera, linear: bool, pulls: list) -> Tensor:
         table, pose, lens = by_columns(table), pose.contiguous(), lens_of(camera)
         size = camera.pinhole.width, camera.pinhole.height
-        footprints, *in_view = project.forward(table, table.shape[1], pose, lens, linear, len(table))
-        tiles = sort_into_tiles(footprints, *in_view, size, None)
+        footprints, rows, found = project.forward(table, table.shape[1], pose, lens, linear, len(table))
+        tiles = sort_into_tiles(footprints, rows, found, size, None)
         blended = blend.forward(footprints, tiles, *size)
         context.state = (table, pose, lens, linear), footprints, tiles, blended, pulls
         return blended.channels.detach()  # a tensor of its own, or the graph would hold itself

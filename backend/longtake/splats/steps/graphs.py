@@ -28,7 +28,7 @@ class Recorder:
             torch.cuda.empty_cache()
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.stream(self._stream):
-            graph.capture_begin(self._graph and self._graph.pool(), capture_error_mode="thread_local")
+            graph.capture_begin(self._graph.pool() if self._graph else None, capture_error_mode="thread_local")
             try:
                 self._result = work()
             finally:

@@ -10,6 +10,7 @@ from longtake.splats.kernels.moments import adam, unbiasing
 
 @threaded
 def step(
+    betas: tuple[np.float32, np.float32],
     table: np.ndarray,
     momentum: np.ndarray,
     variance: np.ndarray,
@@ -19,7 +20,6 @@ def step(
     active: np.ndarray,
     gradient: np.ndarray,
     rates: np.ndarray,
-    betas: tuple[np.float32, np.float32],
 ) -> None:
     chosen = np.flatnonzero(active)
     for position in prange(len(chosen)):

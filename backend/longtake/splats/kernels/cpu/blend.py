@@ -256,7 +256,7 @@ def backward(
 def sum_pairs(
     of_pairs: np.ndarray, members: np.ndarray, drawn: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each footprint's gradient [count, GRADIENT_COLUMNS], summed in a fixed order whatever the threads; and which have one."""
+    """Each footprint's gradient, summed in a fixed order whatever the threads; and the rows that have one."""
     sums, is_drawn = np.zeros((count, f.GRADIENT_COLUMNS), np.float32), np.zeros(count, np.bool_)
     for pair in range(len(members)):
         if drawn[pair]:

@@ -24,7 +24,7 @@ _ONLY_PRANGE = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "se
 _BINDER = Binder(numba.njit(forceinline=True, **_OPTIONS))
 
 
-def overloaded(plain: Callable, special: Callable, kind: Any) -> None:
+def overloaded(plain: Any, special: Any, kind: Any) -> None:
     """Kernels that call `plain` get `special` instead if any argument is of that `kind`."""
     options = {"forceinline": True, **_OPTIONS}
     numba.extending.overload(plain, options, strict=False)(lambda *kinds: special if kind in kinds else plain)

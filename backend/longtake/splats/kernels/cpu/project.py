@@ -27,7 +27,7 @@ def read(array: np.ndarray, row: int, column: int) -> Vector:
 
 
 def _gather(array: np.ndarray, rows: np.ndarray, start: int, lanes: np.ndarray) -> int:
-    """Turn rows[start:] into the lanes of [columns, WIDTH], as many as fit, and say how many. The last fills the rest."""
+    """Turn rows[start:] into the lanes of [columns, WIDTH], and say how many fit. The last fills any left over."""
     count = min(WIDTH, len(rows) - start)
     for lane in range(WIDTH):
         row = rows[start + min(lane, count - 1)]

@@ -19,7 +19,8 @@ _BLOCK = 512
 
 def _developed(channels: Pointer, pixel: Real, area: Real, numbers: Pointer, linear: Real) -> Row:
     """For each of red, green and blue: the sRGB value and its derivative by the blended one."""
-    blended, colors = load_row(channels + pixel, area, pixel < area, 3), ()
+    blended = load_row(channels + pixel, area, pixel < area, 3)
+    colors: Row = ()
     clear = 1 - tl.load(channels + 4 * area + pixel, pixel < area)
     for channel in tl.static_range(3):
         gain = tl.load(numbers + GAIN + channel)

@@ -1,4 +1,4 @@
-"""The photometric loss and its gradient. Each lane walks down a column of pixels, with the blur's state in registers."""
+"""The photometric loss and its gradient. Each lane walks down a column, with the blur's state in registers."""
 
 import triton
 import triton.language as tl

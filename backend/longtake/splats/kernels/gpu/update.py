@@ -160,7 +160,7 @@ def learn(
     learns: bool,
     sums: Tensor,
 ) -> None:
-    """Add the anchor term and the pose's gradient to [13] `sums` and, if it `learns`, step the Gaussians that were drawn.
+    """Add the anchor term and the pose's gradient to [13] `sums` and, if it `learns`, step the drawn Gaussians.
 
     `view` is the columns in use, the pose, the lens and whether blending is linear; `descent` is the rates by column,
     Adam's betas and the penalties. Nothing happens if [1] `stalled` is set.

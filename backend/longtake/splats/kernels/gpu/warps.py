@@ -41,7 +41,7 @@ def store_packed(first: Pointer, row: Row, mask: Real) -> None:
 
 
 def stacked(row: Row) -> Real:
-    """[STACK, WARP], padded with zeros. It costs nothing at run time, and one load of it compiles far faster than many."""
+    """[STACK, WARP], padded with zeros. It is free at run time, and one load of it compiles far faster than many."""
     index, tile = tl.arange(0, STACK)[:, None], tl.zeros([STACK, WARP], tl.float32)
     for each in tl.static_range(len(row)):
         tile = tl.where(index == each, row[each][None], tile)
