@@ -23,6 +23,8 @@ def triton_problem() -> str | None:
     """What Triton lacks here, if anything. It builds a small launcher in C; on Windows it brings its own compiler."""
     if not find_spec("triton"):
         return f"the {'triton-windows' if os.name == 'nt' else 'triton'} package is not installed"
+    if torch.cuda.get_device_capability() < (8, 0):
+        return "Triton needs a card of the RTX 30 series or later"
     missing = []
     if os.name != "nt" and not any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang"))):
         missing.append("a C compiler (install gcc)")

@@ -13,6 +13,7 @@ from longtake.splats.device import choose_device
 @pytest.mark.skipif(os.name == "nt", reason="Triton brings its own compiler there")
 def test_a_missing_compiler_and_missing_headers_are_named(triton_device, monkeypatch, tmp_path):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (8, 6))
     monkeypatch.setattr(sysconfig, "get_path", lambda name: tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CC", raising=False)
@@ -22,3 +23,10 @@ def test_a_missing_compiler_and_missing_headers_are_named(triton_device, monkeyp
     assert all(words in warnings[0] for words in ("the CPU will be", "install gcc", "Python's headers"))
     with pytest.raises(InputError, match="install gcc"):
         choose_device("cuda", warnings.append)
+
+
+def test_a_card_too_old_for_triton_is_named(triton_device, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (7, 5))
+    with pytest.raises(InputError, match="RTX 30"):
+        choose_device("cuda", print)

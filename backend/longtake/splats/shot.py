@@ -65,6 +65,7 @@ def train_shot(task: Task, track: CameraTrack, shot: int, span: np.ndarray) -> T
     for warning in collapse_warnings(statistics, schedule.seeds, schedule.spacing):
         task.warn(warning)
     sizes = {"steps": schedule.steps, "most_splats": schedule.most_splats, "median_spacing": schedule.spacing}
+    statistics["points"] = len(points)
     stops = np.log2([view.gain for view in done.views])
     return Trained(frames, poses, stops, History(done.curves, scores, frames[shown].tolist()), statistics | sizes)
 

@@ -33,7 +33,7 @@ def run(task: Task) -> Facts:
     names, device = ("psnr", "ssim", "l1") if recipe.holdout else (), torch.device(task.device)
     return {
         **main.facts,
-        **{name: sum(each.facts[name] for each in shots) for name in ("gaussians", "steps", "most_splats")},
+        **{name: sum(each.facts[name] for each in shots) for name in ("gaussians", "points", "steps", "most_splats")},
         **{f"holdout_{name}": float(np.mean([getattr(each, name) for each in scores])) for name in names},
         "holdout_frames": sorted(each.frame for each in scores if recipe.holdout),
         "splat_files": [splats_file(shot, recipe.blend) for shot in range(len(shots))],

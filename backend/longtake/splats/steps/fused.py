@@ -127,13 +127,10 @@ class FusedSteps:
         check_room(found, tiles, room[0], self._stalled, results.zero_()[_LOAD:])
         blended = blend.forward(footprints, tiles, *plan.size)
 
-        of_picture = loss_gradient(
-            *develop.develop(blended.channels, numbers, linear, self._photo, self._mask), results
-        )
-        of_channels = develop.undevelop(blended.channels, numbers, linear, of_picture)
-        develop.add_depth_loss(
-            blended.channels, numbers, self._samples, studio.unit, of_channels, results[_DEPTH_TERM:]
-        )
+        channels = blended.channels
+        of_picture = loss_gradient(*develop.develop(channels, numbers, linear, self._photo, self._mask), results)
+        of_channels = develop.undevelop(channels, numbers, linear, of_picture)
+        develop.add_depth_loss(channels, numbers, self._samples, studio.unit, of_channels, results[_DEPTH_TERM:])
 
         of_footprints = blend.backward(footprints, tiles, blended, of_channels)
         anchor = recipe.anchor_weight, 1 / (len(population) * studio.unit**2), recipe.anchor_all
@@ -141,4 +138,4 @@ class FusedSteps:
         view = plan.columns, pose, self._lens(plan), linear
         sums = results[_ANCHOR_TERM:]
         update.learn(population, view, (footprints, of_footprints), descent, self._stalled, plan.learns, sums)
-        return blended.channels
+        return channels

@@ -54,9 +54,8 @@ def _of_shape(shape: Row, camera: Row, lens: Lens, g: Row, of_harmonics: Real, i
     """Stacked, and the pose's too. What is not drawn may be behind the camera, where the maths gives nonsense."""
     of_ray = harmonics_backward(ray_to(shape, camera), unstacked(of_harmonics, STACK))
     of_shape, of_pose = project_backward(shape, camera, lens, g, of_ray)
-    return tl.where(is_drawn[None], stacked(of_shape), 0.0), unstacked(
-        tl.where(is_drawn[None], stacked(of_pose), 0.0), 12
-    )
+    of_camera = unstacked(tl.where(is_drawn[None], stacked(of_pose), 0.0), len(of_pose))
+    return tl.where(is_drawn[None], stacked(of_shape), 0.0), of_camera
 
 
 @kernel
@@ -85,9 +84,8 @@ def _descend(state: Row, where: Row, gradients: Real, pace: Real) -> Real:
     columns, cells, exists = where
     is_written = provided(learns != 0, exists)
     values, rate = tl.load(table + cells, exists, 0.0), tl.load(rates + columns)
-    m, v, direction = adam(
-        tl.load(momentum + cells, is_written), tl.load(variance + cells, is_written), gradients, betas
-    )
+    m, v = tl.load(momentum + cells, is_written), tl.load(variance + cells, is_written)
+    m, v, direction = adam(m, v, gradients, betas)
     tl.store(momentum + cells, m, is_written)
     tl.store(variance + cells, v, is_written)
     tl.store(table + cells, values - rate * pace * direction, is_written)
@@ -123,11 +121,8 @@ def _learn(
         tl.atomic_add(views + row, 1.0, is_counted, sem="relaxed")
         tl.store(visits + row, visit, provided(learns != 0, is_active))
 
-        state, unbias, ray = (
-            (table, momentum, variance, rates, betas, learns),
-            unbiasing(visit, betas),
-            ray_to(shape, camera),
-        )
+        state = table, momentum, variance, rates, betas, learns
+        unbias, ray = unbiasing(visit, betas), ray_to(shape, camera)
         harmonics, of_harmonics = stacked(harmonics_along(ray)), tl.zeros([STACK, WARP], tl.float32)
         for channel in range(3):
             of_srgb = _of_srgb(footprints, of_footprints, row, channel, is_drawn, linear)
