@@ -17,7 +17,9 @@ from longtake.splats.raster.culling import reference_inside_planes, rows_in_view
 from longtake.splats.raster.interface import Camera
 from longtake.splats.studio import Studio
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:triton.runtime.interpreter")  # the interpreter's, about masked lanes
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::RuntimeWarning:triton.runtime.interpreter"
+)  # the interpreter's, about masked lanes
 
 
 def random_scene(seed, count=120, degree=3, size=(45, 38)):
