@@ -74,7 +74,7 @@ def fit(
     sightings = _sightings(poses[~is_held_out], seeds.positions, reach, pinhole)
     sizes = recipe.steps.at(len(views)), len(population), most_splats
     schedule = Schedule(recipe, pinhole, *sizes, spacing, sightings, sightings / len(training))
-    corrected = CorrectedPoses(poses[~is_held_out], _STIFFNESS * pinhole.fx**2 * facts["adjusted"])
+    corrected = CorrectedPoses(poses[~is_held_out], _STIFFNESS * pinhole.fx**2 * (not is_rough))
     curves = Trainer(population, start.views, corrected, studio, schedule).run(on_progress)
     poses[~is_held_out] = corrected.world_from_camera()
     population.select(is_healthy(population.gaussians).nonzero().squeeze(1))
