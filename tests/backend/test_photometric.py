@@ -23,6 +23,18 @@ def test_the_kernel_matches_the_reference(size):
     assert (gradient - expected).norm() < 1e-4 * expected.norm()
 
 
+def test_the_gpu_kernel_matches_the_reference_across_its_strips(triton_device):
+    from longtake.splats.kernels.gpu.photometric import loss_gradient
+
+    (picture, photo), terms = pair(13, 47), torch.zeros(2, device=triton_device)
+    gradient = loss_gradient(picture.detach().to(triton_device), photo.to(triton_device), terms).cpu()
+
+    loss, expected_terms = reference_loss(picture, photo)
+    (expected,) = torch.autograd.grad(loss, picture)
+    torch.testing.assert_close(terms.cpu(), expected_terms)
+    assert (gradient - expected).norm() < 1e-4 * expected.norm()
+
+
 def test_the_reference_is_four_parts_l1_and_one_part_dssim():
     picture, photo = pair(30, 40)
     x, y = picture.detach().double().numpy(), photo.double().numpy()
