@@ -73,6 +73,11 @@ def test_pictures_and_gradients_match_the_reference(rasteriser, seed, count, deg
     actual = draw_and_differentiate(rasterise, table.to(device, torch.float32), camera, linear)
 
     assert expected["channels"][4].max() > 0.3
+    if "gsplat" in rasterise.__module__:  # it has the slope at each pixel where the others take the mean slope
+        ours, its = expected.pop("pull"), actual["pull"]
+        assert ((its > 0) == (ours > 0)).double().mean() > 0.99
+        if min(size) > 3:  # that mean is over a whole splat
+            assert 0.7 < (its / ours)[ours > 0].median() < 1.4
     for name in expected:
         # Per parameter, so that large gradients cannot hide wrong small ones.
         axis = 0 if name == "table" else None

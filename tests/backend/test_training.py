@@ -41,6 +41,15 @@ def test_each_row_follows_adam_over_its_own_visits(device, step):
     assert not moved[:, 14:].any()
 
 
+@pytest.mark.parametrize("step", [adam_step, reference_step])
+def test_view_dependent_colour_is_paced_by_its_channel(device, step):
+    ours, gradient = population(1, device=device), torch.arange(1.0, 24, device=device)[None]
+    start, row = ours.table.clone(), torch.zeros(1, dtype=torch.long, device=device)
+    step(ours, row, row == 0, gradient, torch.full((23,), 0.01, device=device))
+    moved = (start - ours.table)[0, 14:23].view(3, 3)
+    torch.testing.assert_close(moved, 0.01 * gradient[0, 14:].view(3, 3) / gradient[0, 11:14])
+
+
 @pytest.mark.parametrize("faint", [10, 190])
 def test_whatever_is_pruned_is_replaced(device, faint):
     p = population(device=device)

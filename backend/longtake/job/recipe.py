@@ -87,7 +87,7 @@ class TrainRecipe:
     fill_gaps: bool = True  # adds seeds where the geometry found nothing
     coarse_until: float = 0.6  # the share of the steps that train on reduced images
     densify_until: float = 0.75  # the share of the steps in which splats are cloned, split and pruned
-    least_pull: float = 4e-4  # the mean pull, in half pictures, that shows a splat to have more detail than it can draw
+    least_pull: float = 3.6e-4  # the mean pull, in half pictures, on a splat that has more detail than it can draw
     depth_weights: tuple[float, float] = (0.03, 0.0003)  # at the first and last step
     anchor_weight: float = 1.0
     anchor_all: bool = False  # otherwise only the visible Gaussians that came from dense seeds
@@ -123,7 +123,7 @@ PRESETS = {
             splats=Growth(1_000, 60_000, 400_000),
             stereo_side=160,
             coarse_until=0.7,
-            least_pull=6e-4,
+            least_pull=5.4e-4,
             overdraw_weight=5e-4,  # few splats grow large, and Cycles then layers them differently from the trainer
         ),
         seed=SeedRecipe(most=Growth(400, 24_000, 160_000)),
@@ -140,7 +140,7 @@ PRESETS = {
             steps=Growth(80, 6_000, 300_000),
             splats=Growth(15_000, 2_000_000, 30_000_000),
             coarse_until=0.4,
-            least_pull=2.5e-4,
+            least_pull=2.3e-4,
         ),
         seed=SeedRecipe(most=Growth(6_000, 800_000, 3_000_000)),
     ),

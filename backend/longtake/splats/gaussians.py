@@ -11,6 +11,7 @@ from longtake.formats.splats import Splats
 
 # The first column of each parameter. Harmonics come last, lowest first, so a narrower table has a lower degree.
 MEAN, LOG_SCALE, QUATERNION, OPACITY_LOGIT, HARMONICS = 0, 3, 6, 10, 11
+VIEW_DEPENDENT = HARMONICS + 3
 
 
 def table_width(degree: int) -> int:

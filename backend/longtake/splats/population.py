@@ -10,7 +10,7 @@ from torch import Tensor
 from longtake.formats.harmonics import CONSTANT_HARMONIC, MAX_DEGREE
 from longtake.geometry.extent import neighbour_distances
 from longtake.geometry.seeds import Seeds
-from longtake.splats.gaussians import Gaussians, by_columns, table_width
+from longtake.splats.gaussians import VIEW_DEPENDENT, Gaussians, by_columns, table_width
 
 _SEED_OPACITY = 0.2
 # Each round parts groups of bits, until two zeros follow every bit.
@@ -27,8 +27,8 @@ class Population:
     anchor: Tensor  # [N, 3] where its seed stood
     dense: Tensor  # [N] whether that seed came from a dense region
     reach: Tensor  # [N] how far that seed was from the camera's path, which sets how fast it may move
-    momentum: Tensor  # [N, columns] Adam's first moment
-    variance: Tensor  # [N, columns] and its second
+    momentum: Tensor  # [N, VIEW_DEPENDENT] Adam's first moment
+    variance: Tensor  # [N, VIEW_DEPENDENT] and its second
     visits: Tensor  # [N] Adam's count of steps
     pull: Tensor  # [N] in half pictures, summed over the views that drew it since the last densification
     views: Tensor  # [N] how many those were
@@ -41,8 +41,8 @@ class Population:
             anchor=gaussians.means.clone(),
             dense=torch.as_tensor(dense, device=table.device),
             reach=torch.as_tensor(reach).to(table),
-            momentum=torch.zeros_like(table),
-            variance=torch.zeros_like(table),
+            momentum=table.new_zeros(count, VIEW_DEPENDENT),
+            variance=table.new_zeros(count, VIEW_DEPENDENT),
             visits=table.new_zeros(count),
             pull=table.new_zeros(count),
             views=table.new_zeros(count),

@@ -8,7 +8,7 @@ import numpy as np
 from longtake.formats.cameras import Pinhole
 from longtake.formats.harmonics import MAX_DEGREE
 from longtake.job.recipe import TrainRecipe
-from longtake.splats.gaussians import HARMONICS, LOG_SCALE, MEAN, OPACITY_LOGIT, QUATERNION, table_width
+from longtake.splats.gaussians import HARMONICS, LOG_SCALE, MEAN, OPACITY_LOGIT, QUATERNION, VIEW_DEPENDENT, table_width
 
 # Learning rates at the first and last step, by the first column that they apply to.
 _RATES = {
@@ -17,7 +17,7 @@ _RATES = {
     QUATERNION: (0.034, 5e-3),
     OPACITY_LOGIT: (0.2, 0.06),
     HARMONICS: (0.02, 4e-3),
-    HARMONICS + 3: (8e-3, 4e-3),
+    VIEW_DEPENDENT: (12e-3, 6e-3),
 }
 _SCALES = (0.25, 0.35, 0.5, 0.7)  # of reduced pictures, which take equal turns
 _DEGREE_SHARE = 0.06  # of the steps, for each degree of harmonics
@@ -77,7 +77,7 @@ class Schedule:
         rates = np.empty(table_width(self.degree(step)), np.float32)
         for column, ends in _RATES.items():
             rates[column:] = decay(ends, self.progress(step))
-        rates[HARMONICS + 3 :] *= min(self.sightings / _WELL_SEEN, 1.0)
+        rates[VIEW_DEPENDENT:] *= min(self.sightings / _WELL_SEEN, 1.0)
         boldness = min(_BOLD_VISITS / (self.coverage * self.steps), 1.0) ** 0.5
         return rates * self.recipe.pace * boldness * min((1 - self.progress(step)) / _COOLING + 0.05, 1.0)
 

@@ -22,7 +22,7 @@ class Binder:
         tree.decorator_list.clear()
         names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & function.__globals__.keys()
         scope = {name: self._bound(function.__globals__[name]) for name in names} | {"__name__": function.__module__}
-        copy = FunctionType(function.__code__, scope)
+        copy = FunctionType(function.__code__, scope, argdefs=function.__defaults__)
         copy.__annotations__ = function.__annotations__
         return copy
 

@@ -4,10 +4,10 @@ An offset (dx, dy) from the centre is whitened to u = ACROSS dx and v = SHEAR dx
 2 ** (LOG_OPACITY - u^2 - v^2). Unlike the usual inverse covariance, this form stays exact for needles in float32.
 
 Blending hands back sums over pixels: moments of q, the gradient of log alpha; the gradients of the four channels; and
-the unsigned pull on the centre, over SHARPNESS.
+the pull on the centre.
 """
 
-from math import log, log2
+from math import log, log2, pi
 from typing import NamedTuple
 
 from longtake.splats.kernels.numbers import Real, clamp, sqrt
@@ -19,6 +19,7 @@ PULL_X, PULL_Y, GRADIENT_COLUMNS = range(COLUMNS, COLUMNS + 3)
 
 SHARPNESS = 2 * log(2)  # u^2 + v^2 times this is the squared distance in standard deviations
 LOG_LEAST_ALPHA = log2(LEAST_ALPHA)
+_MEAN_SLOPE = (2 / pi * SHARPNESS) ** 0.5  # of log alpha, unsigned, along u or v
 
 
 class Lens(NamedTuple):
@@ -43,6 +44,12 @@ def lens_of(camera: Camera) -> Lens:
     return Lens(
         *map(float, (p.width, p.height, p.fx, p.fy, p.cx, p.cy, camera.near, camera.blur, *camera.slope_limits()))
     )
+
+
+def pulls(unsigned: Real, across: Real, shear: Real, down: Real) -> tuple:
+    """Along x and y, from the sum of q without its sign."""
+    force = _MEAN_SLOPE * unsigned
+    return force * sqrt(across * across + shear * shear), force * down
 
 
 def vertical_extent(across: Real, shear: Real, down: Real, radius: Real, left: Real, right: Real) -> tuple:

@@ -5,12 +5,13 @@ from longtake.splats.kernels.numbers import Real, exp, log, sqrt
 from longtake.splats.kernels.projection import Row
 
 
-def adam(momentum: Real, variance: Real, gradient: Real, betas: Row) -> tuple:
-    """The new moments, and the direction to step against."""
+def adam(momentum: Real, variance: Real, gradient: Real, betas: Row, unbias: Row) -> tuple:
+    """The new moments; the direction to step against; and the factor that normalises a gradient."""
     momentum = gradient + betas[0] * (momentum - gradient)
     variance = gradient * gradient + betas[1] * (variance - gradient * gradient)
-    return momentum, variance, momentum / (sqrt(variance) + EPSILON)
+    normaliser = unbias[1] / (sqrt(variance) + EPSILON)
+    return momentum, variance, unbias[0] * momentum * normaliser, normaliser
 
 
-def unbiasing(visits: Real, betas: Row) -> Real:
-    return sqrt(1 - exp(log(betas[1]) * visits)) / (1 - exp(log(betas[0]) * visits))
+def unbiasing(visits: Real, betas: Row) -> Row:
+    return 1 / (1 - exp(log(betas[0]) * visits)), sqrt(1 - exp(log(betas[1]) * visits))

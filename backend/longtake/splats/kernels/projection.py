@@ -21,6 +21,7 @@ from longtake.splats.kernels.footprints import (
 )
 from longtake.splats.kernels.numbers import Real, clamp, exp, log, sqrt, where
 from longtake.splats.kernels.vectors import Vector, add, apply, apply_transposed, cross, dot, mix, rotate, scaled, times
+from longtake.splats.raster.interface import MOST_ALPHA
 
 Row = Any  # a tuple of numbers
 _LOG2_E = log2(e)
@@ -77,7 +78,7 @@ def project(shape: Row, pose: Row, lens: Lens) -> Projected:
     filtered_det = det + lens.blur * (xx + dot(b, b))
     across, down = 1 / sqrt(SHARPNESS * xx), sqrt(xx / (SHARPNESS * filtered_det))
     opacity = 1 / (1 + exp(-shape[OPACITY_LOGIT]))
-    log_opacity = _LOG2_E * log(opacity * sqrt(det / filtered_det))
+    log_opacity = _LOG2_E * log(clamp(opacity * sqrt(det / filtered_det), 0.0, MOST_ALPHA))
     return Projected(
         z, slope_x, slope_y, limited_x, limited_y, row_x, row_y, length, w, axis,
         scales, a, b, across, -down * dot(a, b) / xx, down, opacity, log_opacity,

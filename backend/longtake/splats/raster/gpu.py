@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from longtake.splats.gaussians import Gaussians, by_columns
-from longtake.splats.kernels.footprints import PULL_X, SHARPNESS, lens_of
+from longtake.splats.kernels.footprints import PULL_X, lens_of
 from longtake.splats.kernels.gpu import blend, project, update
 from longtake.splats.kernels.gpu.tiles import sort_into_tiles
 from longtake.splats.raster.interface import Camera, Render
@@ -33,5 +33,5 @@ class _Rasterise(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple:
         scene, footprints, tiles, blended, pulls = context.state
         of_footprints = blend.backward(footprints, tiles, blended, gradient.contiguous())
-        pulls.append(SHARPNESS * of_footprints[:-1, PULL_X:])
+        pulls.append(of_footprints[:-1, PULL_X:])
         return *update.differentiate(*scene, footprints, of_footprints), None, None, None

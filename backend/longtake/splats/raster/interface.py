@@ -44,8 +44,8 @@ class Render:
     depth: Tensor  # [H, W]; divided by alpha, it is the expected depth
     alpha: Tensor  # [H, W]
     linear: bool  # whether the blend space is linear light
-    # After the backward pass: [N, 2] how hard the pixels pull each Gaussian along x and y, summed without
-    # sign so that opposite pulls do not cancel. It is zero exactly for those that added to no pixel.
+    # After the backward pass: [N, 2] how hard the pixels pull each Gaussian along x and y: the unsigned gradients of
+    # its log alpha, times that log's mean slope. It is zero exactly for those that added to no pixel.
     pull: Callable[[], Tensor]
 
     @classmethod

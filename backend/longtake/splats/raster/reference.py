@@ -16,14 +16,14 @@ def rasterise(gaussians: Gaussians, camera: Camera, linear: bool) -> Render:
     # The pixel filter widens each Gaussian and thins it to keep its mass.
     filtered = covariances + camera.blur * torch.eye(2).to(like)
     opacities = gaussians.opacity_logits.sigmoid() * (covariances.det() / filtered.det()).sqrt()
-    opacities = torch.where(depths >= camera.near, opacities, 0)
+    opacities = torch.where(depths >= camera.near, opacities.clamp_max(MOST_ALPHA), 0)
 
     x, y = torch.meshgrid(torch.arange(pinhole.width), torch.arange(pinhole.height), indexing="xy")
     offsets = torch.stack([x, y], dim=-1).to(like) + 0.5 - centres[:, None, None]  # [N, H, W, 2]
-    if offsets.requires_grad:
-        offsets.retain_grad()
-    distances = torch.einsum("nhwi,nij,nhwj->nhw", offsets, filtered.inverse(), offsets)
-    alphas = (opacities[:, None, None] * torch.exp(-distances / 2)).clamp_max(MOST_ALPHA)
+    powers = -torch.einsum("nhwi,nij,nhwj->nhw", offsets, filtered.inverse(), offsets) / 2
+    if powers.requires_grad:
+        powers.retain_grad()
+    alphas = opacities[:, None, None] * powers.exp()
     alphas = torch.where(alphas >= LEAST_ALPHA, alphas, 0)  # [N, H, W]
 
     order = depths.argsort()  # front to back
@@ -32,8 +32,9 @@ def rasterise(gaussians: Gaussians, camera: Camera, linear: bool) -> Render:
     weights = torch.where(behind > LEAST_TRANSMITTANCE, alphas * behind / (1 - alphas), 0)
 
     def pull() -> Tensor:
-        assert offsets.grad is not None
-        return offsets.grad.abs().sum((1, 2))
+        assert powers.grad is not None
+        mean_slopes = (2 / torch.pi * filtered.inverse().diagonal(dim1=1, dim2=2)).sqrt()  # of the power, unsigned
+        return powers.grad.abs().sum((1, 2))[:, None] * mean_slopes
 
     color = torch.einsum("nhw,nc->chw", weights, shade(gaussians, camera, linear)[order])
     return Render(color, torch.einsum("nhw,n->hw", weights, depths[order]), weights.sum(0), linear, pull)

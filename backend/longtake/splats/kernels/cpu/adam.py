@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from longtake.splats.gaussians import LOG_SCALE
+from longtake.splats.gaussians import HARMONICS, LOG_SCALE, VIEW_DEPENDENT
 from longtake.splats.kernels.cpu.compile import threaded
 from longtake.splats.kernels.moments import adam, unbiasing
 
@@ -26,9 +26,13 @@ def step(
         source = chosen[position]
         i = rows[source]
         visits[i] += 1
-        unbias = np.float32(unbiasing(visits[i], betas))
-        of_mean = unbias * reach[i]
-        for column in range(gradient.shape[1]):
-            m, v, direction = adam(momentum[i, column], variance[i, column], gradient[source, column], betas)
+        first, second = unbiasing(visits[i], betas)
+        unbias = np.float32(first), np.float32(second)
+        for column in range(VIEW_DEPENDENT):
+            moments = momentum[i, column], variance[i, column]
+            m, v, direction, normaliser = adam(*moments, gradient[source, column], betas, unbias)
             momentum[i, column], variance[i, column] = m, v
-            table[i, column] -= rates[column] * (of_mean if column < LOG_SCALE else unbias) * direction
+            table[i, column] -= rates[column] * (reach[i] if column < LOG_SCALE else np.float32(1)) * direction
+            if column >= HARMONICS:
+                for higher in range(column + 3, gradient.shape[1], 3):
+                    table[i, higher] -= rates[higher] * normaliser * gradient[source, higher]

@@ -18,12 +18,12 @@ from longtake.splats.kernels.cpu.lanes import (
     full,
     if_above,
     load,
-    minimum,
     store,
     total,
 )
 from longtake.splats.kernels.cpu.project import BLOCK
-from longtake.splats.raster.interface import LEAST_TRANSMITTANCE, MOST_ALPHA
+from longtake.splats.kernels.footprints import pulls
+from longtake.splats.raster.interface import LEAST_TRANSMITTANCE
 
 _TILE = 8  # blocks on a side
 _SIDE = _TILE * BLOCK
@@ -87,7 +87,7 @@ def _pixel(x: int, y: int) -> int:
 
 def _alpha(log_opacity: float, u: Lanes, v: Lanes) -> Lanes:
     power = log_opacity - u * u - v * v
-    return if_above(power, f.LOG_LEAST_ALPHA, minimum(exp2(power), MOST_ALPHA))
+    return if_above(power, f.LOG_LEAST_ALPHA, exp2(power))
 
 
 def _blend(state: np.ndarray, footprints: np.ndarray, boxes: np.ndarray, i: int, left: int, top: int) -> bool:
@@ -174,7 +174,7 @@ def _unblend(
     """Take a footprint out of a tile, and write its gradient there to `out[pair]`."""
     x, y, across, shear, down, log_opacity, red, green, blue, depth = _footprint(footprints, i, left, top)
     first_column, end_column, first_row, end_row = _within_tile(boxes, i, left, top)
-    total_u = total_v = total_uu = total_uv = total_vv = total_q = pull_x = pull_y = full(0)
+    total_u = total_v = total_uu = total_uv = total_vv = total_q = unsigned = full(0)
     of_red = of_green = of_blue = of_depth = full(0)
     for row in range(first_row, end_row):
         down_dy = down * (load(_LANE_Y, 0) + (row * BLOCK - y))
@@ -204,7 +204,7 @@ def _unblend(
             store(state, at + _REST, rest)
 
             # More alpha adds to this footprint's share and dims the rest.
-            q = if_above(weight, 0, if_above(MOST_ALPHA, alpha, share - rest * alpha / (1 - alpha)))
+            q = if_above(weight, 0, share - rest * alpha / (1 - alpha))
             q_u, q_v = q * u, q * v
             total_q += q
             total_u += q_u
@@ -212,13 +212,12 @@ def _unblend(
             total_uu += q_u * u
             total_uv += q_u * v
             total_vv += q_v * v
-            pull_x += absolute(q_u * across + q_v * shear)
-            pull_y += absolute(q_v)
+            unsigned += absolute(q)
     out[pair, f.Q_U], out[pair, f.Q_V] = total(total_u), total(total_v)
     out[pair, f.Q_UU], out[pair, f.Q_UV], out[pair, f.Q_VV] = total(total_uu), total(total_uv), total(total_vv)
     out[pair, f.RED], out[pair, f.GREEN], out[pair, f.BLUE] = total(of_red), total(of_green), total(of_blue)
     out[pair, f.Q], out[pair, f.DEPTH] = total(total_q), total(of_depth)
-    out[pair, f.PULL_X], out[pair, f.PULL_Y] = total(pull_x), down * total(pull_y)
+    out[pair, f.PULL_X], out[pair, f.PULL_Y] = pulls(total(unsigned), across, shear, down)
 
 
 @threaded

@@ -32,10 +32,11 @@ _SAME_SUMS = {"num_warps": 1, "enable_fp_fusion": False}  # both kernels must ro
 
 @dataclass(frozen=True)
 class Tiles:
-    """Tile t, counted along rows, blends the footprints members[starts[t]:starts[t + 1]]."""
+    """Tile t, counted along rows, blends the footprints owners[order[starts[t]:starts[t + 1]]]."""
 
     starts: Tensor
-    members: Tensor
+    order: Tensor
+    owners: Tensor
     keys: Tensor  # each pair's tile; past the last pair, the number of tiles
     needed: Tensor  # [1] how many pairs there are, which may be more than there was room for
 
@@ -111,7 +112,7 @@ def sort_into_tiles(footprints: Tensor, rows: Tensor, found: Tensor, size: tuple
     _pair[(triton.cdiv(room, _BLOCK),)](footprints, rows, *search, *size, keys, owners, room, **_SAME_SUMS)
     keys, order = keys.sort(stable=True)
     starts = torch.searchsorted(keys, torch.arange(tiles + 1, dtype=keys.dtype, device=keys.device), out_int32=True)
-    return Tiles(starts, owners.index_select(0, order), keys, ends[-1:])
+    return Tiles(starts, order, owners, keys, ends[-1:])
 
 
 @kernel
@@ -127,4 +128,4 @@ def _check_room(found: Pointer, slots: Real, needed: Pointer, room: Real, stalle
 
 def check_room(found: Tensor, tiles: Tiles, slots: int, stalled: Tensor, report: Tensor) -> None:
     """Set [1] `stalled` if the Gaussians in view or the pairs did not fit, and `report` both counts and it."""
-    _check_room[(1,)](found, slots, tiles.needed, len(tiles.members), stalled, report, num_warps=1)
+    _check_room[(1,)](found, slots, tiles.needed, len(tiles.keys), stalled, report, num_warps=1)

@@ -7,8 +7,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from longtake.formats.harmonics import CONSTANT_HARMONIC
 from longtake.splats.gaussians import HARMONICS, LOG_SCALE
-from longtake.splats.kernels.footprints import COLUMNS, GRADIENT_COLUMNS, PULL_X, PULL_Y, RED, SHARPNESS, Lens
+from longtake.splats.kernels.footprints import COLUMNS, GRADIENT_COLUMNS, PULL_X, PULL_Y, RED, Lens
 from longtake.splats.kernels.gpu.compile import WARP, Pointer, kernel
 from longtake.splats.kernels.gpu.project import load_pose
 from longtake.splats.kernels.gpu.warps import STACK, Row, add_sums, load_packed, load_row, provided, stacked, unstacked
@@ -79,17 +80,17 @@ def _differentiate(
 
 
 def _descend(state: Row, where: Row, gradients: Real, pace: Real) -> Real:
-    """Adam on some `_cells`, which it returns as they were."""
-    table, momentum, variance, rates, betas, learns = state
+    """Adam on some `_cells`. Returns the factors that normalise their gradients."""
+    table, momentum, variance, rates, betas, unbias, learns = state
     columns, cells, exists = where
     is_written = provided(learns != 0, exists)
-    values, rate = tl.load(table + cells, exists, 0.0), tl.load(rates + columns)
+    values, rate = tl.load(table + cells, is_written), tl.load(rates + columns)
     m, v = tl.load(momentum + cells, is_written), tl.load(variance + cells, is_written)
-    m, v, direction = adam(m, v, gradients, betas)
+    m, v, direction, normaliser = adam(m, v, gradients, betas, unbias)
     tl.store(momentum + cells, m, is_written)
     tl.store(variance + cells, v, is_written)
     tl.store(table + cells, values - rate * pace * direction, is_written)
-    return values
+    return normaliser
 
 
 def _penalties(shape: Row, ray: Row, anchor: Row, tether: Real, lens: Lens, penalties: Penalties) -> Row:
@@ -115,25 +116,31 @@ def _learn(
         shape, camera = unstacked(tl.load(table + in_shape[1], in_shape[2], 0.0), HARMONICS), load_pose(pose)
         visit, reaches = tl.load(visits + row, is_active, 0.0) + 1, tl.load(reach + row, is_active, 0.0)
         is_tethered = is_active & (tl.load(dense + row, is_active, 0) + penalties.anchors_all > 0)
-        pull_x, pull_y = SHARPNESS / 2 * lens.width * g[PULL_X], SHARPNESS / 2 * lens.height * g[PULL_Y]
+        pull_x, pull_y = lens.width / 2 * g[PULL_X], lens.height / 2 * g[PULL_Y]
         is_counted = provided(learns != 0, is_drawn)
         tl.atomic_add(pulls + row, tl.sqrt(pull_x * pull_x + pull_y * pull_y), is_counted, sem="relaxed")
         tl.atomic_add(views + row, 1.0, is_counted, sem="relaxed")
         tl.store(visits + row, visit, provided(learns != 0, is_active))
 
-        state = table, momentum, variance, rates, betas, learns
-        unbias, ray = unbiasing(visit, betas), ray_to(shape, camera)
+        state = table, momentum, variance, rates, betas, unbiasing(visit[None], betas), learns
+        ray = ray_to(shape, camera)
         harmonics, of_harmonics = stacked(harmonics_along(ray)), tl.zeros([STACK, WARP], tl.float32)
         for channel in range(3):
             of_srgb = _of_srgb(footprints, of_footprints, row, channel, is_drawn, linear)
-            in_channel = _cells(row, count, HARMONICS + channel, 3, columns, is_active)
-            of_harmonics += of_srgb * _descend(state, in_channel, harmonics * of_srgb, unbias[None])
+            base = HARMONICS + channel
+            higher, cells, exists = _cells(row, count, base, 3, columns, is_drawn)
+            exists &= tl.arange(0, STACK)[:, None] > 0
+            values = tl.load(table + cells, exists, 0.0)
+            in_base = base, base * count + row[None], is_active[None]
+            step = of_srgb * _descend(state, in_base, CONSTANT_HARMONIC * of_srgb, 1.0)
+            tl.store(table + cells, values - tl.load(rates + higher) * step * harmonics, provided(learns != 0, exists))
+            of_harmonics += of_srgb * values
 
         of_shape, of_camera = _of_shape(shape, camera, lens, g, of_harmonics, is_drawn)
         tether = tl.where(is_tethered, penalties.anchor_scale, 0.0)
         held = load_row(anchor + row, count, is_tethered, 3)
         of_penalties, anchor_term = _penalties(shape, ray, held, tether, lens, penalties)
-        pace = unbias[None] * tl.where(in_shape[0] < LOG_SCALE, reaches[None], 1.0)
+        pace = tl.where(in_shape[0] < LOG_SCALE, reaches[None], 1.0)
         _descend(state, in_shape, of_shape + of_penalties, pace)
         add_sums(sums, (anchor_term,) + of_camera)
 

@@ -56,13 +56,18 @@ def unstacked(tile: Real, count: tl.constexpr) -> Row:
     return row
 
 
-def add_sums(first: Pointer, row: Row) -> None:
-    """Add each number of the row, summed over the lanes, to memory.
+def ballot(condition: Real) -> Real:
+    """A bit for each lane in which it holds."""
+    return tl.sum(tl.where(condition, 1 << tl.arange(0, WARP), 0))
 
-    At each round a lane keeps half of its numbers and trades the rest, so twelve sums cost 13 shuffles and not 60.
+
+def add_sums(first: Pointer, row: Row, rounds: tl.constexpr = 5) -> None:
+    """Add each number of the row to memory, summed over each team of 2 ** `rounds` lanes.
+
+    Each round, a lane keeps half of its numbers and trades the rest, so twelve sums cost a warp 13 shuffles, not 60.
     """
     lane, sums = tl.arange(0, WARP), row
-    for bit in tl.static_range(5):
+    for bit in tl.static_range(rounds):
         is_upper, partner = (lane >> bit) & 1 == 1, lane ^ (1 << bit)
         halved: Row = ()
         for index in tl.static_range(0, len(sums), 2):
@@ -73,4 +78,6 @@ def add_sums(first: Pointer, row: Row) -> None:
                 kept, given = sums[index], sums[index]
             halved += (kept + tl.gather(given, partner, 0),)
         sums = halved
-    tl.atomic_add(first + lane, sums[0], (lane < len(row)) & (sums[0] != 0), sem="relaxed")
+    for index in tl.static_range(len(sums)):
+        column = (index << rounds) + lane % (1 << rounds)
+        tl.atomic_add(first + column, sums[index], (column < len(row)) & (sums[index] != 0), sem="relaxed")
