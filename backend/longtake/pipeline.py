@@ -1,8 +1,7 @@
 """One job from its input to its published results, skipping the stages that are already finished."""
 
-import pickle
-import sys
 import time
+from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from longtake.forecast import Forecast, expected_seconds
-from longtake.job.errors import InputError, LongtakeError
+from longtake.job.errors import InputError
 from longtake.job.events import (
-    Failed,
-    Found,
+    Event,
     JobFinished,
     JobStarted,
     Listener,
@@ -24,15 +22,14 @@ from longtake.job.events import (
     duration,
     print_json,
 )
-from longtake.job.folder import LOCK, Job, write_text
-from longtake.job.process import EventProcess
+from longtake.job.folder import LOCK, Job
 from longtake.job.recipe import Recipe, recipe_for
 from longtake.job.settings import STAGES, Settings
 from longtake.job.task import Facts, Task
 from longtake.loger.checkpoint import find_checkpoint, fingerprint, required_checkpoint
 from longtake.report.summary import publish_report
 from longtake.video.inputs import Input
-from longtake.worker import DEVICE_CHECK, ENVIRONMENT, NETWORK
+from longtake.worker import DEVICE_CHECK, NETWORK, Workers
 
 
 def reconstruct(
@@ -54,7 +51,7 @@ def reconstruct(
         raise InputError(f"Another Longtake is working in '{output}'.") from None
     except OSError as error:
         raise InputError(f"The job cannot be written to '{output}': {error.strerror}.") from None
-    with lock:
+    with lock, closing(run.workers):
         emit(JobStarted(str(input), str(output)))
         job.describe(input.resolve().name, settings)
         run.all_stages()
@@ -74,7 +71,7 @@ class _Run:
         if settings.masks:
             self.keys["frames"]["masks"] = Input.of_images(Path(settings.masks)).fingerprint()
         self.keys["geometry"]["loger"]["checkpoint"] = self._checkpoint_key()
-        self.forecast = Forecast()
+        self.forecast, self.workers = Forecast(), Workers()
 
     def _checkpoint_key(self) -> str:
         """A chosen file counts by its content; where it is absent, as the one that the job was solved with."""
@@ -121,6 +118,7 @@ class _Run:
         try:
             facts, warnings = self._geometry() if stage == "geometry" else self._in_worker(stage)
         except BaseException:
+            self.workers.close()  # or it would go on writing
             self.job.discard(stage)
             raise
         seconds = round(time.monotonic() - began, 2)
@@ -151,27 +149,10 @@ class _Run:
         """What the stage found, and its warnings."""
         device = self.trainer if stage == "train" else self.settings.device
         task = Task(stage, self.input, self.job, recipe or self.recipe, device, print_json)
-        worker = EventProcess(sys.executable, "longtake.worker", pickle.dumps(task).hex(), **ENVIRONMENT)
-        facts, progress, warnings = None, None, []
-        try:
-            while worker.exit_code is None:
-                for event in worker.poll(wait=1.0):
-                    match event:
-                        case Progress():
-                            progress = event
-                        case Notice(message):
-                            warnings.append(message)
-                            self.emit(event)
-                        case Found():
-                            facts = event.facts
-                        case Failed():
-                            raise event.as_error()
-                if progress:
-                    self.emit(replace(self.forecast.of_job(progress), stage="geometry" if stage == NETWORK else stage))
-        finally:
-            worker.kill()
-        if facts is None:
-            log = self.job.root / "failure.log"
-            write_text(log, "\n".join(worker.output))
-            raise LongtakeError(f"The {stage} stage stopped: {worker.last_words()} (details are in '{log}').")
-        return facts, warnings
+
+        def relay(event: Event) -> None:
+            if isinstance(event, Progress):
+                event = replace(self.forecast.of_job(event), stage="geometry" if stage == NETWORK else stage)
+            self.emit(event)
+
+        return self.workers.run(task, relay)

@@ -1,25 +1,26 @@
-"""Runs one stage in a process of its own: `python -m longtake.worker TASK`, pickled and in hex.
+"""Stages run in child processes, which keeps pycolmap and torch apart and lets a cancel stop native code at once.
 
-That keeps pycolmap and torch apart, lets a cancel stop native code at once, and returns all memory
-between stages.
+A child takes one task after another, each a line of pickled hex, since loading its libraries can outlast a stage.
 """
 
 import importlib
 import os
 import pickle
 import sys
+from queue import SimpleQueue
 
 from longtake.job import events
-from longtake.job.errors import CANCELLED, DONE, FAILED, LongtakeError
-from longtake.job.process import when_lifeline_closes
-from longtake.job.task import Task
+from longtake.job.errors import CANCELLED, LongtakeError
+from longtake.job.folder import write_text
+from longtake.job.process import EventProcess, when_lifeline_closes
+from longtake.job.task import Facts, Task
 
-# Not stages, but they need torch and so a process each.
+# Not stages, but they need torch and so a child.
 DEVICE_CHECK = "device"
 NETWORK = "loger"
 
 # Libraries read these when they load, so the parent sets them.
-ENVIRONMENT = {
+_ENVIRONMENT = {
     "GLOG_minloglevel": "1",  # pycolmap would narrate every iteration
     "GOMP_SPINCOUNT": "3000",  # threads that spin for longer halve the speed as soon as Blender wants a core
     "MALLOC_MMAP_THRESHOLD_": str(2**30),  # glibc would hand every step's arrays back and fault them in again
@@ -35,18 +36,66 @@ _MODULES = {
     "train": "longtake.splats.stage",
     DEVICE_CHECK: "longtake.splats.device",
 }
+_WITH_TORCH = (DEVICE_CHECK, NETWORK, "train")
 
 
-def work(task: Task) -> int:
+class Workers:
+    """One child for the stages that need torch, and one for the rest."""
+
+    def __init__(self) -> None:
+        self._children: dict[bool, EventProcess] = {}
+
+    def run(self, task: Task, emit: events.Listener) -> tuple[Facts, list[str]]:
+        """What the stage found, and its warnings. The last progress is emitted again at least every second."""
+        if task.stage == "train":
+            self._end(with_torch=False)  # for its memory
+        child, facts, progress, warnings = self._child(task.stage in _WITH_TORCH), None, None, []
+        child.send(pickle.dumps(task).hex())
+        while facts is None and child.exit_code is None:
+            for event in child.poll(wait=1.0):
+                match event:
+                    case events.Progress():
+                        progress = event
+                    case events.Notice(message):
+                        warnings.append(message)
+                        emit(event)
+                    case events.Found():
+                        facts = event.facts
+                    case events.Failed():
+                        raise event.as_error()
+            if progress:
+                emit(progress)
+        if facts is None:
+            log = task.job.root / "failure.log"
+            write_text(log, "\n".join(child.output))
+            raise LongtakeError(f"The {task.stage} stage stopped: {child.last_words()} (details are in '{log}').")
+        if task.stage == NETWORK:
+            self._end(with_torch=True)  # for the GPU's memory
+        return facts, warnings
+
+    def close(self) -> None:
+        for with_torch in list(self._children):
+            self._end(with_torch)
+
+    def _child(self, with_torch: bool) -> EventProcess:
+        if with_torch not in self._children:
+            self._children[with_torch] = EventProcess(sys.executable, "longtake.worker", **_ENVIRONMENT)
+        return self._children[with_torch]
+
+    def _end(self, with_torch: bool) -> None:
+        if child := self._children.pop(with_torch, None):
+            child.kill()
+
+
+def _work(task: Task) -> None:
     try:
-        facts = importlib.import_module(_MODULES[task.stage]).run(task)
+        task.emit(events.Found(importlib.import_module(_MODULES[task.stage]).run(task)))
     except (LongtakeError, OSError) as error:
         task.emit(events.Failed.of(error))
-        return FAILED
-    task.emit(events.Found(facts))
-    return DONE
 
 
 if __name__ == "__main__":
-    when_lifeline_closes(lambda: os._exit(CANCELLED))
-    sys.exit(work(pickle.loads(bytes.fromhex(sys.argv[1]))))
+    lines: SimpleQueue[str] = SimpleQueue()
+    when_lifeline_closes(lambda: os._exit(CANCELLED), lines.put)
+    while True:
+        _work(pickle.loads(bytes.fromhex(lines.get())))

@@ -1,6 +1,5 @@
 """Standing a solved scene upright on its ground, at a plausible size."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -66,18 +65,14 @@ def up_direction(world_from_camera: np.ndarray) -> np.ndarray:
     return _least(rights.T @ rights + 0.05 * steps.T @ steps - 0.005 * tops.T @ tops, tops.sum(0))
 
 
-def planes_of_edges(pictures: Iterable[tuple[np.ndarray, Lens, np.ndarray]]) -> np.ndarray:
-    """[L, 3] from pictures with their lenses and poses: the normal of the plane through a camera and each
-    straight edge, as long as the edge looks."""
-    normals = [np.zeros((0, 3))]
-    for image, lens, world_from_camera in pictures:
-        grey = cv2.cvtColor(resized(image, fitted(size_of(image), _LINE_SIDE)), cv2.COLOR_RGB2GRAY)
-        found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
-        ends = np.reshape([] if found is None else found, (-1, 2, 2)) + 0.5
-        ends = ends[np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > _SHORTEST_LINE] * lens.width / grey.shape[1]
-        rays = unit_rays(camera_of(lens), ends.reshape(-1, 2)).reshape(-1, 2, 3)
-        normals.append(np.cross(rays[:, 0], rays[:, 1]) @ world_from_camera[:3, :3].T)
-    return np.nan_to_num(np.concatenate(normals))
+def planes_of_edges(image: np.ndarray, lens: Lens, world_from_camera: np.ndarray) -> np.ndarray:
+    """[L, 3] the normal of the plane through the camera and each straight edge, as long as the edge looks."""
+    grey = cv2.cvtColor(resized(image, fitted(size_of(image), _LINE_SIDE)), cv2.COLOR_RGB2GRAY)
+    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
+    ends = np.reshape([] if found is None else found, (-1, 2, 2)) + 0.5
+    ends = ends[np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > _SHORTEST_LINE] * lens.width / grey.shape[1]
+    rays = unit_rays(camera_of(lens), ends.reshape(-1, 2)).reshape(-1, 2, 3)
+    return np.nan_to_num(np.cross(rays[:, 0], rays[:, 1]) @ world_from_camera[:3, :3].T)
 
 
 def _plumb(normals: np.ndarray, guess: np.ndarray) -> np.ndarray | None:

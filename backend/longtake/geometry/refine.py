@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from longtake.formats.cameras import Lens
 from longtake.formats.points import Points
 from longtake.geometry.adjust import adjust_finely
 from longtake.geometry.breathing import with_breathing
@@ -11,13 +12,14 @@ from longtake.geometry.level import level, planes_of_edges
 from longtake.geometry.matches import feature_pixel
 from longtake.geometry.prior.carry import adjust_prior
 from longtake.geometry.prior.fuse import with_dense_depth
-from longtake.geometry.result import DEPTH, Geometry, write_cameras
+from longtake.geometry.result import DEPTH, Geometry, Views, write_cameras
 from longtake.geometry.sfm import no_path
 from longtake.geometry.track import camera_track, warn_of
 from longtake.geometry.undistort import shared_pinhole, undistorted_depth
 from longtake.job import arrays
 from longtake.job.folder import points_file
 from longtake.job.task import Facts, Task
+from longtake.parallel import parallel_map
 from longtake.video.images import read_image
 from longtake.video.keyframes import Keyframes, image_path
 
@@ -66,15 +68,7 @@ def _levelled(task: Task, geometry: Geometry) -> tuple[Geometry, list[str]]:
     for number, shot in enumerate(np.unique(views.shot[views.solved])):
         own, is_own = views[np.flatnonzero(views.solved & (views.shot == shot))], shot_of_point == shot
         points = Points(*(column[is_own] for column in vars(geometry.points).values()))
-        pictures = (
-            (
-                read_image(image_path(task.job.folder("frames"), own.frame[view])),
-                geometry.lenses[own.lens[view]],
-                own.world_from_camera[view],
-            )
-            for view in range(0, len(own), -(-len(own) // _PLUMBED))
-        )
-        levelling = level(own.world_from_camera, points, planes_of_edges(pictures))
+        levelling = level(own.world_from_camera, points, _edges(task, geometry.lenses, own))
         change, rows = levelling.new_from_old, views.shot == shot
         poses[rows], shots[rows], positions[is_own] = change.poses(poses[rows]), number, change.points(points.positions)
         depths[shot_of_sample == shot] *= change.scale
@@ -82,3 +76,11 @@ def _levelled(task: Task, geometry: Geometry) -> tuple[Geometry, list[str]]:
         rules.append(levelling.scale_rule)
     views = replace(views, world_from_camera=poses, shot=shots)[np.flatnonzero(shots >= 0)]
     return replace(geometry, views=views, depth=replace(depth, depth=depths)), rules
+
+
+def _edges(task: Task, lenses: list[Lens], views: Views) -> np.ndarray:
+    def planes(view: int) -> np.ndarray:
+        image = read_image(image_path(task.job.folder("frames"), views.frame[view]))
+        return planes_of_edges(image, lenses[views.lens[view]], views.world_from_camera[view])
+
+    return np.concatenate(parallel_map(planes, range(0, len(views), -(-len(views) // _PLUMBED)), lambda done: None))

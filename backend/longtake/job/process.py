@@ -4,12 +4,14 @@ The parent holds the child's standard input open as a lifeline. When it closes, 
 parent died, the child stops. That works on every platform and leaves no orphans.
 """
 
+import io
 import os
 import queue
 import subprocess
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from longtake.job import events
@@ -50,10 +52,16 @@ class EventProcess:
             else:
                 yield event
 
+    def send(self, line: str) -> None:
+        """If the child has ended, `poll` will say so."""
+        with suppress(OSError, ValueError):
+            print(line, file=self._process.stdin, flush=True)
+
     def cancel(self) -> None:
         """Ask the child to stop, without waiting for it."""
         assert self._process.stdin
-        self._process.stdin.close()
+        with suppress(OSError):  # a line that was never taken
+            self._process.stdin.close()
 
     def kill(self) -> None:
         self._process.kill()
@@ -78,7 +86,7 @@ class EventProcess:
         self._events.put(None)
 
 
-def when_lifeline_closes(stop: Callable[[], object]) -> None:
+def when_lifeline_closes(stop: Callable[[], object], on_line: Callable[[str], object] = lambda line: None) -> None:
     """In a child of `EventProcess`, call `stop` from a thread when the parent cancels or dies."""
     if not os.environ.pop(_LIFELINE, None):
         return
@@ -87,7 +95,8 @@ def when_lifeline_closes(stop: Callable[[], object]) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def watch() -> None:
-        os.read(lifeline, 1)
+        for line in io.FileIO(lifeline):  # unbuffered, so that it holds no lock when Python exits
+            on_line(line.decode())
         stop()
 
     threading.Thread(target=watch, daemon=True).start()
