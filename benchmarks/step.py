@@ -1,4 +1,4 @@
-"""The time and memory of a full training step beside gsplat's, on the same million Gaussians."""
+"""The time and memory of a full training step beside gsplat's, on the same million Gaussians; then our profile."""
 
 import argparse
 from dataclasses import replace
@@ -17,7 +17,7 @@ from longtake.splats.population import Population
 from longtake.splats.poses import CorrectedPoses
 from longtake.splats.trainer import Trainer
 
-EPOCHS = 4
+EPOCHS, KERNELS = 4, 14
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("scene", type=Path, help="as for against_gsplat")
@@ -59,3 +59,11 @@ for epochs in (ours, gsplat):
     milliseconds = 1000 * (now() - began) / (EPOCHS * len(views))
     row(epochs.__name__, f"{milliseconds:.2f} ms", f"{(torch.cuda.max_memory_allocated() - before) / GB:.2f} GiB")
     del running
+
+running = ours()
+next(running)
+with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    next(running)
+row("Our kernel", "A step")
+for each in sorted(profile.key_averages(), key=lambda each: -each.device_time_total)[:KERNELS]:
+    row(each.key[:60], f"{each.device_time_total / len(views) / 1000:.2f} ms")

@@ -1,7 +1,8 @@
 """Finding what only passes through a frame, such as people and cars, so that training can ignore it.
 
 The splats alone cannot tell: they also miss whatever they have not learnt yet. So a patch must differ both from
-them and from the other keyframes' photos, brought over by the splats' depth.
+them and from the other keyframes' photos, brought over by the splats' depth. And some of those must agree with the
+splats, or else the depth is wrong.
 """
 
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ from longtake.splats.warping import box_mean, places_in, slopes_of
 _SIDE = 128  # pixels on the long side
 _WITNESSES = (-9, -6, -4, -2, 2, 4, 6, 9)  # keyframes away
 _MAJORITY = 0.55  # of the witnesses that see a spot
+_CONFIRMATIONS = 2  # witnesses that show what the splats do
 _OFF, _OFF_SHARE = 0.04, 0.12  # in sRGB values, and of the brighter one
 _SAME = 0.2  # between a Gaussian's colour and a photo's
 _HIDDEN = 0.75  # of the views that face a ghost, at least, mask it
@@ -66,11 +68,13 @@ class Search:
         )
         is_seen &= exists[..., None, None]
         carried = grid_sample(self.photos[others.flatten()], places.flatten(0, 1), "bilinear", "border", False)
-        differs = _differ(carried.unflatten(0, others.shape), photos, torch.minimum(self.whites[others], whites))
-        objections = (is_seen & differs).sum(0)
+        carried, shared_whites = carried.unflatten(0, others.shape), torch.minimum(self.whites[others], whites)
         learnt = color / alpha.clamp_min(0.1)
-        is_unlearnt = _differ(srgb_from_linear(learnt) if self.studio.linear else learnt, photos, whites)
-        return (objections > _MAJORITY * is_seen.sum(0)) & (objections > 2) & is_unlearnt
+        learnt = srgb_from_linear(learnt) if self.studio.linear else learnt
+        objections = (is_seen & _differ(carried, photos, shared_whites)).sum(0)
+        is_known = (is_seen & ~_differ(carried, learnt, shared_whites)).sum(0) >= _CONFIRMATIONS
+        is_outvoted = (objections > _MAJORITY * is_seen.sum(0)) & (objections > 2)
+        return is_outvoted & is_known & _differ(learnt, photos, whites)
 
     def ghosts(self, gaussians: Gaussians, masks: dict[int, Tensor]) -> Tensor:
         """The rows of the Gaussians that mostly depict what the masks cover. Nothing would ever correct those."""

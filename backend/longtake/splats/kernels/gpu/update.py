@@ -8,7 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from longtake.formats.harmonics import CONSTANT_HARMONIC
-from longtake.splats.gaussians import HARMONICS, LOG_SCALE
+from longtake.splats.gaussians import HARMONICS, LOG_SCALE, VIEW_DEPENDENT
 from longtake.splats.kernels.footprints import COLUMNS, GRADIENT_COLUMNS, PULL_X, PULL_Y, RED, Lens
 from longtake.splats.kernels.gpu.compile import WARP, Pointer, kernel
 from longtake.splats.kernels.gpu.project import load_pose
@@ -37,12 +37,9 @@ def _footprint_gradient(of_footprints: Pointer, row: Real, count: Real) -> Row:
     return g, size > 0
 
 
-def _of_srgb(
-    footprints: Pointer, of_footprints: Pointer, row: Real, channel: Real, is_drawn: Real, linear: Real
-) -> Real:
-    value = tl.load(footprints + row * COLUMNS + RED + channel, is_drawn, 0.0)
-    of_value = tl.load(of_footprints + row * GRADIENT_COLUMNS + RED + channel, is_drawn, 0.0)
-    return decoded_backward(value, of_value, linear != 0)[None]
+def _of_srgb(footprints: Pointer, row: Real, g: Row, is_drawn: Real, linear: Real) -> Row:
+    color = load_row(footprints + row * COLUMNS + RED, 1, is_drawn, 3)
+    return [decoded_backward(color[channel], g[RED + channel], linear != 0) for channel in (0, 1, 2)]
 
 
 def _cells(row: Real, count: Real, first: Real, step: Real, end: Real, mask: Real) -> Row:
@@ -69,11 +66,11 @@ def _differentiate(
     _, shape_cells, in_shape = _cells(row, count, 0, 1, HARMONICS, is_drawn)
     shape, camera = unstacked(tl.load(table + shape_cells, in_shape, 0.0), HARMONICS), load_pose(pose)
     harmonics, of_harmonics = stacked(harmonics_along(ray_to(shape, camera))), tl.zeros([STACK, WARP], tl.float32)
-    for channel in range(3):
-        of_srgb = _of_srgb(footprints, of_footprints, row, channel, is_drawn, linear)
+    of_srgb = _of_srgb(footprints, row, g, is_drawn, linear)
+    for channel in tl.static_range(3):
         _, cells, exists = _cells(row, count, HARMONICS + channel, 3, columns, is_drawn)
-        of_harmonics += tl.load(table + cells, exists, 0.0) * of_srgb
-        tl.store(of_table + cells, harmonics * of_srgb, exists)
+        of_harmonics += tl.load(table + cells, exists, 0.0) * of_srgb[channel][None]
+        tl.store(of_table + cells, harmonics * of_srgb[channel][None], exists)
     of_shape, of_camera = _of_shape(shape, camera, lens, g, of_harmonics, is_drawn)
     tl.store(of_table + shape_cells, of_shape, in_shape)
     add_sums(of_pose, of_camera)
@@ -116,33 +113,37 @@ def _learn(
         shape, camera = unstacked(tl.load(table + in_shape[1], in_shape[2], 0.0), HARMONICS), load_pose(pose)
         visit, reaches = tl.load(visits + row, is_active, 0.0) + 1, tl.load(reach + row, is_active, 0.0)
         is_tethered = is_active & (tl.load(dense + row, is_active, 0) + penalties.anchors_all > 0)
+        held, of_srgb = load_row(anchor + row, count, is_tethered, 3), _of_srgb(footprints, row, g, is_drawn, linear)
+        # No load can pass a store, so those that need not wait come first.
+        in_channels = [_cells(row, count, HARMONICS + channel, 3, columns, is_drawn) for channel in (0, 1, 2)]
+        coefficients = [tl.load(table + each[1], each[2], 0.0) for each in in_channels]
+
+        state, ray = (
+            (table, momentum, variance, rates, betas, unbiasing(visit[None], betas), learns),
+            ray_to(shape, camera),
+        )
+        in_base = _cells(row, count, HARMONICS, 1, VIEW_DEPENDENT, is_active)
+        normalisers = unstacked(_descend(state, in_base, CONSTANT_HARMONIC * stacked(of_srgb), 1.0), 3)
+        harmonics, of_harmonics = stacked(harmonics_along(ray)), tl.zeros([STACK, WARP], tl.float32)
+        for channel in tl.static_range(3):
+            higher, cells, exists = in_channels[channel]
+            step = tl.load(rates + higher) * harmonics * (of_srgb[channel] * normalisers[channel])[None]
+            is_written = provided(learns != 0, exists & (higher >= VIEW_DEPENDENT))
+            tl.store(table + cells, coefficients[channel] - step, is_written)
+            of_harmonics += coefficients[channel] * of_srgb[channel][None]
+
+        of_shape, of_camera = _of_shape(shape, camera, lens, g, of_harmonics, is_drawn)
+        tether = tl.where(is_tethered, penalties.anchor_scale, 0.0)
+        of_penalties, anchor_term = _penalties(shape, ray, held, tether, lens, penalties)
+        pace = tl.where(in_shape[0] < LOG_SCALE, reaches[None], 1.0)
+        _descend(state, in_shape, of_shape + of_penalties, pace)
+        add_sums(sums, (anchor_term,) + of_camera)
+
         pull_x, pull_y = lens.width / 2 * g[PULL_X], lens.height / 2 * g[PULL_Y]
         is_counted = provided(learns != 0, is_drawn)
         tl.atomic_add(pulls + row, tl.sqrt(pull_x * pull_x + pull_y * pull_y), is_counted, sem="relaxed")
         tl.atomic_add(views + row, 1.0, is_counted, sem="relaxed")
         tl.store(visits + row, visit, provided(learns != 0, is_active))
-
-        state = table, momentum, variance, rates, betas, unbiasing(visit[None], betas), learns
-        ray = ray_to(shape, camera)
-        harmonics, of_harmonics = stacked(harmonics_along(ray)), tl.zeros([STACK, WARP], tl.float32)
-        for channel in range(3):
-            of_srgb = _of_srgb(footprints, of_footprints, row, channel, is_drawn, linear)
-            base = HARMONICS + channel
-            higher, cells, exists = _cells(row, count, base, 3, columns, is_drawn)
-            exists &= tl.arange(0, STACK)[:, None] > 0
-            values = tl.load(table + cells, exists, 0.0)
-            in_base = base, base * count + row[None], is_active[None]
-            step = of_srgb * _descend(state, in_base, CONSTANT_HARMONIC * of_srgb, 1.0)
-            tl.store(table + cells, values - tl.load(rates + higher) * step * harmonics, provided(learns != 0, exists))
-            of_harmonics += of_srgb * values
-
-        of_shape, of_camera = _of_shape(shape, camera, lens, g, of_harmonics, is_drawn)
-        tether = tl.where(is_tethered, penalties.anchor_scale, 0.0)
-        held = load_row(anchor + row, count, is_tethered, 3)
-        of_penalties, anchor_term = _penalties(shape, ray, held, tether, lens, penalties)
-        pace = tl.where(in_shape[0] < LOG_SCALE, reaches[None], 1.0)
-        _descend(state, in_shape, of_shape + of_penalties, pace)
-        add_sums(sums, (anchor_term,) + of_camera)
 
 
 def differentiate(table: Tensor, pose: Tensor, lens: Lens, linear: bool, *footprints: Tensor) -> tuple[Tensor, Tensor]:
