@@ -10,7 +10,8 @@ import av
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from demo.courtyard import trace_rays
+from demo.courtyard import courtyard
+from demo.tracer import World, trace_rays
 from longtake.formats.cameras import Pinhole
 
 CLIP = Path(__file__).with_name("courtyard.mp4")
@@ -33,33 +34,32 @@ class Walk:
         return self.pinhole
 
     @cached_property
+    def world(self) -> World:
+        return courtyard()
+
+    @cached_property
     def world_from_camera(self) -> np.ndarray:
-        """[frames, 4, 4] with footsteps and an unsteady hand."""
+        """[frames, 4, 4] with footsteps."""
         progress = np.linspace(0, 1, self.frames)
         seconds = progress * self.degrees / 13
         angle = np.radians(-85 + self.degrees * (progress - 0.5))
         radius = 5.0 - 0.9 * np.sin(np.pi * progress)
         height = 1.55 + 0.12 * np.sin(1.3 * seconds) + 0.015 * np.sin(11 * seconds)
         positions = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), height])
-        forward = (0, 0, 1.0) - positions
-        forward /= np.linalg.norm(forward, axis=1, keepdims=True)
-        right = np.cross(forward, (0, 0, 1))
-        right /= np.linalg.norm(right, axis=1, keepdims=True)
-        hertz = np.array([[0.23, 0.17, 0.31], [0.9, 0.7, 0.8], [1.8, 2.1, 1.5]])  # for each axis
-        shake = (np.sin(2 * np.pi * hertz * seconds[:, None, None] + 9 * hertz) * [[1.0], [0.3], [0.1]]).sum(1)
-        poses = np.tile(np.eye(4), (self.frames, 1, 1))
-        steady = np.stack([right, np.cross(forward, right), forward], axis=2)
-        poses[:, :3, :3], poses[:, :3, 3] = steady @ Rotation.from_rotvec(shake, degrees=True).as_matrix(), positions
-        return poses
+        return handheld(positions, (0, 0, 1.0) - positions, seconds)
+
+    def slopes(self, frame: int, pixels: np.ndarray) -> np.ndarray:
+        pinhole = self.pinhole_at(frame)
+        slopes = distorted = (pixels - (pinhole.cx, pinhole.cy)) / pinhole.fx
+        for _ in range(4 if self.distortion else 0):
+            slopes = distorted / (1 + self.distortion * (slopes**2).sum(-1, keepdims=True))
+        return slopes
 
     def look(self, frame: int, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At [N, 2] pixels: sRGB from 0 to 1, depth (infinite in the sky), and the ray in the world."""
-        pinhole, pose = self.pinhole_at(frame), self.world_from_camera[frame]
-        slopes = distorted = (pixels - (pinhole.cx, pinhole.cy)) / pinhole.fx
-        for _ in range(4 if self.distortion else 0):
-            slopes = distorted / (1 + self.distortion * (slopes**2).sum(1, keepdims=True))
-        rays = np.column_stack([slopes, np.ones(len(slopes))]) @ pose[:3, :3].T
-        seen = trace_rays(tuple(pose[:3, 3]), rays)
+        pose = self.world_from_camera[frame]
+        rays = np.column_stack([self.slopes(frame, pixels), np.ones(len(pixels))]) @ pose[:3, :3].T
+        seen = trace_rays(self.world, tuple(pose[:3, 3]), rays)
         return seen[:, :3].clip(0, 1), seen[:, 3], rays
 
     def image(self, frame: int) -> np.ndarray:
@@ -72,15 +72,28 @@ class Walk:
         return write_video(path, map(self.image, range(self.frames)))
 
 
-def write_video(path: Path, images: Iterable[np.ndarray], rate: int = 30) -> Path:
-    """H.264 in BT.709, as a phone would; the same on any machine."""
+def handheld(positions: np.ndarray, forward: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """[F, 4, 4] upright cameras in an unsteady hand."""
+    forward = forward / np.linalg.norm(forward, axis=1, keepdims=True)
+    right = np.cross(forward, (0, 0, 1))
+    right /= np.linalg.norm(right, axis=1, keepdims=True)
+    hertz = np.array([[0.23, 0.17, 0.31], [0.9, 0.7, 0.8], [1.8, 2.1, 1.5]])  # for each axis
+    shake = (np.sin(2 * np.pi * hertz * seconds[:, None, None] + 9 * hertz) * [[1.0], [0.3], [0.1]]).sum(1)
+    poses = np.tile(np.eye(4), (len(positions), 1, 1))
+    steady = np.stack([right, np.cross(forward, right), forward], axis=2)
+    poses[:, :3, :3], poses[:, :3, 3] = steady @ Rotation.from_rotvec(shake, degrees=True).as_matrix(), positions
+    return poses
+
+
+def write_video(path: Path, images: Iterable[np.ndarray], rate: int = 30, quickly: bool = False) -> Path:
+    """H.264 in BT.709, as a phone would; the same on any machine, unless written `quickly`."""
     images = iter(images)
     first = next(images)
     with av.open(f"file:{path}", "w") as container:
-        stream = container.add_stream(
-            "libx264", rate, options={"crf": "18", "x264-params": "threads=1:cpu-independent=1"}
-        )
+        effort = {"preset": "superfast"} if quickly else {"x264-params": "threads=1:cpu-independent=1"}
+        stream = container.add_stream("libx264", rate, options={"crf": "18", **effort})
         codec = stream.codec_context
+        codec.thread_type = "FRAME" if quickly else codec.thread_type
         codec.height, codec.width = first.shape[:2]
         codec.colorspace = codec.color_primaries = codec.color_trc = 1
         for image in chain([first], images):
