@@ -52,7 +52,7 @@ def environment(name: str, python: str | Path, *requirements: str) -> Path:
 @cache
 def backend() -> Path:
     gpu_build = ["--torch-backend=auto"] if os.name == "nt" else []  # PyPI's torch has CUDA on Linux only
-    return environment("backend", sys.executable, "--editable=.", "--group=test", "--group=lint", *gpu_build)
+    return environment("backend", sys.executable, "--editable=.[ray]", "--group=test", "--group=lint", *gpu_build)
 
 
 @cache

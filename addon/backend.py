@@ -10,6 +10,7 @@ import bpy
 from longtake import __version__
 from longtake.job import events
 from longtake.job.errors import CANCELLED, FAILED, LongtakeError
+from longtake.job.folder import Job
 from longtake.job.process import EventProcess
 from longtake.job.settings import Settings
 
@@ -30,7 +31,8 @@ class Run:
         self.notices: list[str] = []
         self.error = ""
         self.job: Path | None = None  # the last that finished
-        self.cancelled = False
+        self.cancelled = self.stopping = False
+        self._current: Job | None = None
         self.exit_code: int | None = None
         self._refused = False
         self._python = backend_python()
@@ -48,6 +50,10 @@ class Run:
     @property
     def is_running(self) -> bool:
         return self.exit_code is None
+
+    @property
+    def can_keep(self) -> bool:
+        return self.progress.stage == "train" and not self.stopping
 
     def poll(self, wait: float = 0.0) -> Iterator[events.Event]:
         """Take in the events that have arrived, and pass them on. Every failure ends in a `Failed` event."""
@@ -79,6 +85,11 @@ class Run:
         self.cancelled = self.cancelled or self.is_running
         self._process.cancel()
 
+    def stop_and_keep(self) -> None:
+        assert self._current
+        self._current.set_stopping(True)
+        self.stopping = True
+
     def _take(self, event: events.Event) -> events.Event:
         match event:
             case events.Hello(version) if version != __version__:
@@ -86,6 +97,8 @@ class Run:
                 self._process.kill()
                 message = f"The backend in '{self._python}' is version {version}; this add-on needs {__version__}."
                 return self._take(events.Failed(message, FAILED))
+            case events.JobStarted(job=job):
+                self._current = Job(Path(job))
             case events.Progress():
                 self.progress = event
             case events.Notice(message):

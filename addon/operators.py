@@ -137,7 +137,7 @@ def _redraw_sidebars(context: bpy.types.Context) -> None:
 
 
 class Cancel(bpy.types.Operator):
-    """Stop. What is finished is kept, and starting again resumes after it"""
+    """Stop at once. Starting again resumes, and repeats at most a minute of training"""
 
     bl_idname = "longtake.cancel"
     bl_label = "Cancel"
@@ -149,6 +149,23 @@ class Cancel(bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> Status:
         assert Run.latest
         Run.latest.cancel()
+        return {"FINISHED"}
+
+
+class StopAndKeep(bpy.types.Operator):
+    """Stop training and open the splats as they are. Starting again goes on from there"""
+
+    bl_idname = "longtake.stop_and_keep"
+    bl_label = "Stop and Keep"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("There are no splats yet")
+        return Cancel.poll(context) and bool(Run.latest and Run.latest.can_keep)
+
+    def execute(self, context: bpy.types.Context) -> Status:
+        assert Run.latest
+        Run.latest.stop_and_keep()
         return {"FINISHED"}
 
 
@@ -170,7 +187,7 @@ class ImportResult(bpy.types.Operator):
 
 
 class ExportSplats(bpy.types.Operator, ExportHelper):
-    """Save the active splats as a PLY file, with their edits, modifiers and transform"""
+    """Save the selected splats, or all of the active shot, as a PLY file, with their edits, modifiers and transform"""
 
     bl_idname = "longtake.export_splats"
     bl_label = "Export Splats"
@@ -188,4 +205,4 @@ class ExportSplats(bpy.types.Operator, ExportHelper):
         return {"FINISHED"}
 
 
-CLASSES = [Reconstruct, Download, Cancel, ImportResult, ExportSplats]
+CLASSES = [Reconstruct, Download, Cancel, StopAndKeep, ImportResult, ExportSplats]

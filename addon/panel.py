@@ -80,8 +80,11 @@ def _button(layout: UILayout, request: bpy.types.PropertyGroup) -> None:
 def _progress(layout: UILayout, run: Run) -> None:
     column = layout.column(align=True)
     column.scale_y = 1.3
-    column.progress(factor=run.progress.fraction, text="Stopping" if run.cancelled else run.progress.describe())
-    column.operator("longtake.cancel", icon="CANCEL")
+    text = "Stopping" if run.cancelled or run.stopping else run.progress.describe()
+    column.progress(factor=run.progress.fraction, text=text)
+    row = column.row(align=True)
+    row.operator("longtake.stop_and_keep", icon="CHECKMARK")
+    row.operator("longtake.cancel", icon="CANCEL")
 
 
 def _messages(layout: UILayout, context: Context, run: Run) -> None:

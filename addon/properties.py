@@ -20,8 +20,8 @@ def _setting(default: Any, spec: Option) -> Any:
         ]
         return EnumProperty(items=items, **common)
     if isinstance(default, str):
-        subtype = "DIR_PATH" if spec.metavar == "FOLDER" else "FILE_PATH"
-        return StringProperty(subtype=subtype, **common | {"options": _PATH_OPTIONS})
+        subtype = {"FOLDER": "DIR_PATH", "FILE": "FILE_PATH"}.get(spec.metavar)
+        return StringProperty(**common | ({"subtype": subtype, "options": _PATH_OPTIONS} if subtype else {}))
     return (IntProperty if isinstance(default, int) else FloatProperty)(min=0, **common)
 
 

@@ -58,7 +58,7 @@ class Scene:
 
     def views(self):
         """Decoded, and on the GPU. No trainer's time includes that."""
-        return load_views(self.job, self.track, self.frames, CUDA, len(self.frames))
+        return load_views(self.job, self.track, self.frames, self.pinhole, len(self.frames), CUDA)
 
     def train(self, recipe):
         """Longtake's result and seconds, from the sparse seeds on: stereo and exposures are timed too."""

@@ -9,9 +9,9 @@ PAGE = Path(__file__).with_name("settings.md")
 
 
 def _growth(growth):
-    if growth.least == growth.most:
-        return f"{growth.most:,}"
-    return f"{growth.per_keyframe:,} a keyframe, from {growth.least:,} to {growth.most:,}"
+    if not growth.per_keyframe:
+        return f"{growth.least:,}"
+    return f"{growth.per_keyframe:,} a keyframe, and at least {growth.least:,}"
 
 
 def _settings():

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import bpy
 
+from longtake.formats.splats import Splats
 from longtake.job.folder import Job
 from longtake.job.result import Result
 
@@ -12,6 +13,7 @@ from .keys import key_every_frame
 from .points import points_object
 from .settings import match_footage
 from .splats import HAS_NATIVE_SPLATS, splats_object
+from .viewport import lighten, sample_sizes
 
 
 def open_result(job: Job, window: bpy.types.Window | None, warn: Callable[[str], None]) -> bpy.types.Scene:
@@ -20,7 +22,7 @@ def open_result(job: Job, window: bpy.types.Window | None, warn: Callable[[str],
     name, track, cuts = result.name, result.track, result.report["cuts"]
     camera, shots = camera_object(f"{name} Camera", track, cuts), range(len(result.points))
     scenery = [obj for shot in shots for obj in _shot_objects(result, shot)]
-    if result.splats and not HAS_NATIVE_SPLATS:
+    if any(result.splats) and not HAS_NATIVE_SPLATS:
         warn("Drawing splats needs Blender 5.3; here they are plain points that carry all their data.")
 
     collection, root = bpy.data.collections.new(name), bpy.data.objects.new(name, None)
@@ -43,16 +45,25 @@ def open_result(job: Job, window: bpy.types.Window | None, warn: Callable[[str],
 
 
 def _shot_objects(result: Result, shot: int) -> list[bpy.types.Object]:
-    """First the one that renders. Shots stand in the same place, so each shows only during its own frames."""
+    """First those that render. Shots stand in the same place, so each shows only during its own frames."""
     name, is_hidden = result.name + f" Shot {shot + 1}" * (len(result.points) > 1), result.track.shot != shot
-    objects = [points_object(f"{name} Points", result.points[shot])]
-    if result.splats:
-        objects[0].hide_render = True
-        objects.insert(0, splats_object(f"{name} Splats", result.splats[shot], result.blend))
+    points, blocks = points_object(f"{name} Points", result.points[shot]), _block_objects(result, shot, name)
+    points.hide_render = bool(blocks)
     if is_hidden.any():
-        key_every_frame(objects[0], "hide_render", is_hidden, [])
-        for obj in objects:
+        for obj in blocks or [points]:
+            key_every_frame(obj, "hide_render", is_hidden, [])
+        for obj in (*blocks, points):
             key_every_frame(obj, "hide_viewport", is_hidden, [])
+    return [*blocks, points]
+
+
+def _block_objects(result: Result, shot: int, name: str) -> list[bpy.types.Object]:
+    paths, objects, sizes = result.splats[shot], [], []
+    for number, splats in enumerate(map(Splats.read, paths), 1):
+        objects.append(splats_object(f"{name} Splats" + f" {number}" * (len(paths) > 1), splats, result.blend))
+        objects[-1]["longtake_shot"] = objects[0].name
+        sizes.append(sample_sizes(splats.log_scales))
+    lighten(objects, sizes)
     return objects
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from longtake.formats.splats import Splats
+from longtake.formats.splats import Splats, write_chunks
 from longtake.formats.transform import transformed
 from longtake.job.errors import InputError
 from longtake.job.folder import replacing
 
 from . import attributes
 from .materials import glowing, srgb_encoded
+from .viewport import whole
 
 HAS_NATIVE_SPLATS = bpy.app.version >= (5, 3)
 
@@ -38,28 +39,48 @@ def splats_object(name: str, splats: Splats, blend: str) -> bpy.types.Object:
 
 
 def export_splats(context: bpy.types.Context, path: Path) -> None:
-    """Write the active splats, or the scene's only ones, as they stand in the world."""
-    candidates = [obj for obj in context.view_layer.objects if _BASE in getattr(obj.data, "attributes", ())]
-    chosen = [obj for obj in candidates if obj == context.view_layer.objects.active] or candidates
-    if len(chosen) != 1:
-        raise InputError("Select the splats to export." if chosen else "This scene has no splats.")
-    if chosen[0].mode != "OBJECT":
+    """Write the chosen splats as one file, as they stand in the world."""
+    chosen = _chosen(context.view_layer)
+    if any(obj.mode != "OBJECT" for obj in chosen):
         raise InputError("Leave Edit Mode to export splats.")
-    obj = chosen[0].evaluated_get(context.evaluated_depsgraph_get())
-    splats = transformed(_read(obj.data), np.array(obj.matrix_world))
-    with replacing(path) as temporary:
-        splats.write(temporary)
+    with whole(chosen), replacing(path) as temporary:
+        evaluated = [obj.evaluated_get(context.evaluated_depsgraph_get()) for obj in chosen]
+        evaluated = [obj for obj in evaluated if _count(obj.data)]
+        if not evaluated:
+            raise InputError("No splats are left to export.")
+        if len({(obj.get("longtake_blend"), len(_higher(obj.data))) for obj in evaluated}) > 1:
+            raise InputError("These splats differ in their blending or harmonics, so they cannot share a file.")
+        chunks = (transformed(_read(obj.data), np.array(obj.matrix_world)) for obj in evaluated)
+        write_chunks(temporary, sum(_count(obj.data) for obj in evaluated), chunks)
+
+
+def _chosen(view_layer: bpy.types.ViewLayer) -> list[bpy.types.Object]:
+    """The selected splats; or else all blocks of the active shot, or of the only one."""
+    candidates = [obj for obj in view_layer.objects if _BASE in getattr(obj.data, "attributes", ())]
+    if selected := [obj for obj in candidates if obj.select_get(view_layer=view_layer)]:
+        return selected
+    shots = {obj: obj.get("longtake_shot", obj.name) for obj in candidates}
+    wanted = {shots[view_layer.objects.active]} if view_layer.objects.active in shots else set(shots.values())
+    if len(wanted) != 1:
+        raise InputError("Select the splats to export." if wanted else "This scene has no splats.")
+    return [obj for obj in candidates if shots[obj] in wanted]
+
+
+def _count(cloud: attributes.Cloud) -> int:
+    return len(cloud.attributes[_BASE].data) if _BASE in cloud.attributes else 0
+
+
+def _higher(cloud: attributes.Cloud) -> list[str]:
+    return list(takewhile(cloud.attributes.__contains__, map(_HIGHER.format, count())))
 
 
 def _read(cloud: attributes.Cloud) -> Splats:
-    if _BASE not in cloud.attributes or not len(base := attributes.read(cloud, _BASE)):
-        raise InputError("No splats are left to export.")
-    higher = takewhile(cloud.attributes.__contains__, map(_HIGHER.format, count()))
+    base = attributes.read(cloud, _BASE)
     opacities = base[:, 3].clip(1e-6, 1 - 1e-6)
     return Splats(
         attributes.read(cloud, "position"),
         np.log(attributes.read(cloud, "scale").clip(min=1e-12)),
         attributes.read(cloud, "rotation"),
         np.log(opacities / (1 - opacities)),
-        np.stack([base[:, :3], *(attributes.read(cloud, name) for name in higher)], axis=1),
+        np.stack([base[:, :3], *(attributes.read(cloud, name) for name in _higher(cloud))], axis=1),
     )

@@ -43,11 +43,17 @@ def _attempt(work: Callable[[], object], emit: events.Listener) -> int:
 
 
 def _reconstruct(options: argparse.Namespace, emit: events.Listener) -> int:
-    from longtake.pipeline import reconstruct
+    from longtake.batch import reconstruct_all
 
     settings = Settings.read_from(options)
-    jobs = arguments.job_folders(options.inputs, options.output)
-    return max(_attempt(partial(reconstruct, input, job, settings, emit), emit) for job, input in jobs.items())
+    return reconstruct_all(arguments.job_folders(options.inputs, options.output), settings, emit)
+
+
+def _stop(options: argparse.Namespace, emit: events.Listener) -> None:
+    from longtake.pipeline import stop_and_keep
+
+    stop_and_keep(Job(options.job))
+    emit(events.Notice("The job will stop and keep what it has: in training at once, otherwise after this stage."))
 
 
 def _render(options: argparse.Namespace, emit: events.Listener) -> None:
@@ -101,6 +107,9 @@ def _parser() -> argparse.ArgumentParser:
     arguments.add_reconstruct_arguments(
         command("reconstruct", _reconstruct, "Solve the camera and train Gaussian splats")
     )
+    stop = command("stop", _stop, "Ask a running job to stop and keep what it has")
+    stop.add_argument("job", type=Path, metavar="JOB")
+    arguments.add_json(stop)
     job_command("render", _render, "Draw the splats through the tracked camera", "FOLDER").add_argument(
         "--frames", nargs="+", type=int, metavar="INDEX", help="Source frames, from 0 (default: all)"
     )

@@ -36,6 +36,7 @@ def triton_problem() -> str | None:
 def claim_gpu_memory(budget_gb: float) -> float:
     """Cap torch's allocator at the budget, or at what is free, and return that in bytes."""
     free, total = torch.cuda.mem_get_info()
+    free += torch.cuda.memory_reserved()
     allowed = max(min(budget_gb * GB - _DRIVER_BYTES, free) if budget_gb else free - _VIEWPORT_BYTES, 0.0)
     torch.cuda.set_per_process_memory_fraction(allowed / total)
     return allowed

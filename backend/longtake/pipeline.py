@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from longtake import disk
 from longtake.forecast import Forecast, expected_seconds
 from longtake.job.errors import InputError
 from longtake.job.events import (
@@ -23,26 +24,34 @@ from longtake.job.events import (
     print_json,
 )
 from longtake.job.folder import LOCK, Job
+from longtake.job.ledger import Ledger, Outcome
 from longtake.job.recipe import Recipe, recipe_for
 from longtake.job.settings import STAGES, Settings
 from longtake.job.task import Facts, Task
 from longtake.loger.checkpoint import find_checkpoint, fingerprint, required_checkpoint
 from longtake.report.summary import publish_report
+from longtake.training import train
 from longtake.video.inputs import Input
-from longtake.worker import DEVICE_CHECK, NETWORK, Workers
+from longtake.worker import DEVICE_CHECK, NETWORK, Runner, Workers
 
 
 def reconstruct(
-    input: Path, output: Path, settings: Settings, emit: Listener = lambda event: None, recipe: Recipe | None = None
+    input: Path,
+    output: Path,
+    settings: Settings,
+    emit: Listener = lambda event: None,
+    recipe: Recipe | None = None,
+    runner: Runner | None = None,
 ) -> Job:
     """Raises LongtakeError, with a sentence for the user, when it cannot. An experiment may bring its own `recipe`."""
-    footage, job = Input.at(input), Job(output)
+    footage, job = Input.at(input), Job(output.absolute())
     job.check_usable()
-    run = _Run(footage, job, settings, recipe or recipe_for(settings), emit)
+    run = _Run(footage, job, settings, recipe or recipe_for(settings), emit, runner or Workers())
     if not job.is_current("frames", run.keys["frames"]):
         from longtake.video.sources import open_source  # slow to import, and a solved job needs no decoder
 
-        open_source(footage)  # refuse a bad file before anything is written
+        source = open_source(footage)  # refuse a bad file before anything is written
+        disk.check_before(job, run.stages, run.recipe, source.size, source.expected_frames, source.frame_rate)
     run.check_checkpoint()
     try:
         output.mkdir(parents=True, exist_ok=True)
@@ -54,15 +63,27 @@ def reconstruct(
     with lock, closing(run.workers):
         emit(JobStarted(str(input), str(output)))
         job.describe(input.resolve().name, settings)
+        job.set_stopping(False)
         run.all_stages()
     emit(JobFinished(str(input), str(output)))
     return job
 
 
+def stop_and_keep(job: Job) -> None:
+    if (job.root / LOCK).exists():
+        try:
+            FileLock(job.root / LOCK).acquire(blocking=False).lock.release()
+        except Timeout:
+            return job.set_stopping(True)
+    raise InputError(f"No Longtake is working in '{job.root}'.")
+
+
 class _Run:
-    def __init__(self, footage: Input, job: Job, settings: Settings, recipe: Recipe, emit: Listener) -> None:
+    def __init__(
+        self, footage: Input, job: Job, settings: Settings, recipe: Recipe, emit: Listener, workers: Runner
+    ) -> None:
         self.input, self.job, self.settings, self.recipe, self.emit = footage.path, job, settings, recipe, emit
-        self.is_solved = footage.model is not None
+        self.is_solved, self.workers, self.forecast = footage.model is not None, workers, Forecast()
         self.checkpoint: Path | None = None
         self.trainer = settings.device  # settled once the keyframes are known
         self.stages = STAGES[: STAGES.index(settings.until) + 1]
@@ -71,7 +92,6 @@ class _Run:
         if settings.masks:
             self.keys["frames"]["masks"] = Input.of_images(Path(settings.masks)).fingerprint()
         self.keys["geometry"]["loger"]["checkpoint"] = self._checkpoint_key()
-        self.forecast, self.workers = Forecast(), Workers()
 
     def _checkpoint_key(self) -> str:
         """A chosen file counts by its content; where it is absent, as the one that the job was solved with."""
@@ -97,10 +117,16 @@ class _Run:
             if position and not self.forecast.expected:
                 self._plan(self.stages[position:])
             self._run(stage)
+            if self.job.is_stopping():
+                break
+        self.job.set_stopping(False)
+        if not self.job.is_current(self.stages[-1], self.keys[self.stages[-1]]):
+            self.emit(Notice("Stopped, and kept what there was; the same command goes on from here."))
         self._publish()
 
     def _plan(self, stages: tuple[str, ...]) -> None:
         """With the keyframes known, settle the device and say how long the rest will take."""
+        disk.check_after_frames(self.job, stages, self.recipe)
         if "train" in stages:
             self.trainer = self._in_worker(DEVICE_CHECK)[0]["device"]
         facts, device = self.job.facts(), self.trainer
@@ -116,23 +142,33 @@ class _Run:
         began = time.monotonic()
         self.job.begin(stage)
         try:
-            facts, warnings = self._geometry() if stage == "geometry" else self._in_worker(stage)
+            facts, warnings = {"geometry": self._geometry, "train": self._train}.get(stage, self._in_worker)(stage)
         except BaseException:
             self.workers.close()  # or it would go on writing
             self.job.discard(stage)
             raise
         seconds = round(time.monotonic() - began, 2)
-        self.job.commit(stage, self.keys[stage], seconds, facts, warnings)
+        self.job.commit(
+            stage, self.keys[stage] | ({"stopped": True} if facts.get("stopped") else {}), seconds, facts, warnings
+        )
+        if stage == "train" and not facts["stopped"]:
+            Ledger(self.job).close()
         self.forecast.expected.pop(stage, None)
         self._publish()
         self.emit(StageFinished(stage, seconds, skipped=False))
 
-    def _geometry(self) -> tuple[Facts, list[str]]:
+    def _train(self, stage: str) -> Outcome:
+        if Ledger(self.job).open(self.keys[stage]):
+            self.emit(Notice("Training goes on from where it was left."))
+        facts, warnings = train(self._task(stage, self.recipe, self.trainer), self.workers, self._relay)
+        return facts, warnings + ["Training was stopped before its end."] * facts["stopped"]
+
+    def _geometry(self, stage: str) -> Outcome:
         """Settle the engine, then run it. LoGeR's own worker has the last word on `auto`, as it can see the GPU."""
         choice, warnings = self._in_worker(NETWORK) if self.checkpoint else (self._engine_without_network(), [])
         self.forecast.expected.pop(NETWORK, None)
         recipe = replace(self.recipe, geometry=replace(self.recipe.geometry, engine=choice["engine"]))
-        facts, later_warnings = self._in_worker("geometry", recipe)
+        facts, later_warnings = self._in_worker(stage, recipe)
         return choice | facts, warnings + later_warnings
 
     def _engine_without_network(self) -> Facts:
@@ -145,14 +181,13 @@ class _Run:
         self.job.publish()
         publish_report(self.job, self.input.resolve().name)
 
-    def _in_worker(self, stage: str, recipe: Recipe | None = None) -> tuple[Facts, list[str]]:
-        """What the stage found, and its warnings."""
-        device = self.trainer if stage == "train" else self.settings.device
-        task = Task(stage, self.input, self.job, recipe or self.recipe, device, print_json)
+    def _in_worker(self, stage: str, recipe: Recipe | None = None) -> Outcome:
+        return self.workers.run(self._task(stage, recipe or self.recipe, self.settings.device), self._relay)
 
-        def relay(event: Event) -> None:
-            if isinstance(event, Progress):
-                event = replace(self.forecast.of_job(event), stage="geometry" if stage == NETWORK else stage)
-            self.emit(event)
+    def _task(self, stage: str, recipe: Recipe, device: str) -> Task:
+        return Task(stage, self.input, self.job, recipe, device, print_json)
 
-        return self.workers.run(task, relay)
+    def _relay(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            event = replace(self.forecast.of_job(event), stage="geometry" if event.stage == NETWORK else event.stage)
+        self.emit(event)

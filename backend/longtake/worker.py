@@ -7,13 +7,19 @@ import importlib
 import os
 import pickle
 import sys
+from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
+from typing import Protocol, TypeVar
 
-from longtake.job import events
 from longtake.job.errors import CANCELLED, LongtakeError
+from longtake.job.events import Event, Failed, Found, Listener, Notice, Progress
 from longtake.job.folder import write_text
+from longtake.job.ledger import Outcome
 from longtake.job.process import EventProcess, when_lifeline_closes
-from longtake.job.task import Facts, Task
+from longtake.job.task import Task
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Not stages, but they need torch and so a child.
 DEVICE_CHECK = "device"
@@ -36,7 +42,19 @@ _MODULES = {
     "train": "longtake.splats.stage",
     DEVICE_CHECK: "longtake.splats.device",
 }
-_WITH_TORCH = (DEVICE_CHECK, NETWORK, "train")
+WITH_TORCH = (DEVICE_CHECK, NETWORK, "train")
+
+
+class Runner(Protocol):
+    """Where tasks run: on this machine, or on a cluster."""
+
+    def run(self, task: Task, emit: Listener) -> Outcome: ...
+
+    def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Do `work`, which runs tasks, for all `items` at once if it can."""
+
+    def close(self) -> None:
+        """End whatever is still running."""
 
 
 class Workers:
@@ -45,33 +63,33 @@ class Workers:
     def __init__(self) -> None:
         self._children: dict[bool, EventProcess] = {}
 
-    def run(self, task: Task, emit: events.Listener) -> tuple[Facts, list[str]]:
-        """What the stage found, and its warnings. The last progress is emitted again at least every second."""
+    def run(self, task: Task, emit: Listener) -> Outcome:
+        return outcome_of(self.events(task), emit)
+
+    def events(self, task: Task) -> Iterator[Event]:
+        """Up to the one that ends the task. The last progress comes again at least every second."""
         if task.stage == "train":
             self._end(with_torch=False)  # for its memory
-        child, facts, progress, warnings = self._child(task.stage in _WITH_TORCH), None, None, []
+        child, progress, is_over = self._child(task.stage in WITH_TORCH), None, False
         child.send(pickle.dumps(task).hex())
-        while facts is None and child.exit_code is None:
+        while not is_over and child.exit_code is None:
             for event in child.poll(wait=1.0):
-                match event:
-                    case events.Progress():
-                        progress = event
-                    case events.Notice(message):
-                        warnings.append(message)
-                        emit(event)
-                    case events.Found():
-                        facts = event.facts
-                    case events.Failed():
-                        raise event.as_error()
+                if isinstance(event, Progress):
+                    progress = event
+                else:
+                    is_over = isinstance(event, Found | Failed)
+                    yield event
             if progress:
-                emit(progress)
-        if facts is None:
+                yield progress
+        if not is_over:
             log = task.job.root / "failure.log"
             write_text(log, "\n".join(child.output))
             raise LongtakeError(f"The {task.stage} stage stopped: {child.last_words()} (details are in '{log}').")
         if task.stage == NETWORK:
             self._end(with_torch=True)  # for the GPU's memory
-        return facts, warnings
+
+    def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        return [work(item) for item in items]
 
     def close(self) -> None:
         for with_torch in list(self._children):
@@ -87,11 +105,28 @@ class Workers:
             child.kill()
 
 
+def outcome_of(events: Iterable[Event], emit: Listener) -> Outcome:
+    """Passes on progress and notices."""
+    facts, warnings = {}, []
+    for event in events:
+        match event:
+            case Found():
+                facts = event.facts
+            case Failed():
+                raise event.as_error()
+            case Notice(message):
+                warnings.append(message)
+                emit(event)
+            case _:
+                emit(event)
+    return facts, warnings
+
+
 def _work(task: Task) -> None:
     try:
-        task.emit(events.Found(importlib.import_module(_MODULES[task.stage]).run(task)))
+        task.emit(Found(importlib.import_module(_MODULES[task.stage]).run(task)))
     except (LongtakeError, OSError) as error:
-        task.emit(events.Failed.of(error))
+        task.emit(Failed.of(error))
 
 
 if __name__ == "__main__":

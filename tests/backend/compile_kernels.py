@@ -10,6 +10,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from longtake.splats.kernels import gpu
+from longtake.splats.kernels.footprints import lens_of
 from longtake.splats.kernels.gpu import update
 from longtake.splats.steps import fused
 from toy_scene import PINHOLE, Eager, trainer
@@ -25,7 +26,8 @@ def launch_everything():
         steps._mask = steps._photo[0].bool()
         plan = fused._Plan(pinhole, 59, True, (0, 0))
         steps._step(plan)
-    update.differentiate(t.population.table, torch.eye(4), steps._lens(plan), True, torch.empty(1), torch.empty(1))
+    lens = lens_of(t.studio.camera(PINHOLE, torch.eye(4)))
+    update.differentiate(t.population.table, torch.eye(4), lens, True, torch.empty(1), torch.empty(1))
 
 
 def compiled_for(capability):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from longtake.formats.cameras import Pinhole
 from longtake.splats.gaussians import LOG_SCALE, table_width
@@ -30,6 +31,7 @@ def taught(device, is_fused, preset="standard", degree=3, pace=1.0, linear=True)
     p.anchor += 0.05
     p.variance += 1e-4  # so that a step follows the gradient's size, and not only its sign
     p.visits += 50
+    p.frozen[3:9] = True
     depth = DepthTarget((torch.rand(40, 3, generator=noise) * torch.tensor([1, 1, 4])).to(device))
     views = [
         replace(t.views[0], depth=depth, gain=np.array([2.0, 1, 0.7]), white=0.3),
@@ -79,6 +81,28 @@ def test_a_step_that_outgrows_its_buffers_is_taken_again(triton_device, monkeypa
     monkeypatch.setattr(Room, "resize", too_small)
     assert_alike(triton_device)
     assert not rooms
+
+
+def test_clusters_out_of_view_are_skipped_until_they_come_into_it(triton_device):
+    from longtake.splats.kernels.gpu import project
+    from longtake.splats.kernels.gpu.clusters import unknown_bounds
+
+    t = trainer("standard", device=triton_device, count=1000)
+    p, random = t.population, np.random.default_rng(0)
+    p.gaussians.means[:, 0] *= 12
+    p.gaussians.log_scales[::97] += 2
+    p.order_spatially()
+    p.store_by_columns()
+    boxes, read = unknown_bounds(p.table), []
+    for pose in np.tile(np.eye(4), (12, 1, 1)):
+        pose[:3] = np.column_stack([Rotation.random(rng=random).as_matrix(), random.normal(size=3) * 4])
+        scene = p.table, 14, t.studio.camera(PINHOLE, torch.tensor(pose)), True, len(p)
+        culled, whole = (project.forward(*scene, each) for each in (boxes, unknown_bounds(p.table)))
+        in_view, expected = (each.rows[: each.found.item()].sort().values for each in (culled, whole))
+        assert in_view.tolist() == expected.tolist()
+        p.gaussians.means[in_view.long()] += 0.5
+        read.append(culled.clusters.near[0].item())
+    assert min(read) < read[0] == 8
 
 
 def test_every_kernel_compiles_for_rtx_30_40_and_50(triton_device):

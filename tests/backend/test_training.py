@@ -197,11 +197,11 @@ def test_the_article_preset_is_the_published_recipe():
 
 def test_structural_statistics_name_each_collapse():
     splats = population().gaussians.to_splats()
-    assert collapse_warnings(structure(splats), seeds=200, spacing=0.1) == []
-    assert "pruned" in collapse_warnings(structure(splats), seeds=800, spacing=0.1)[0]
-    assert "sparse" in collapse_warnings(structure(splats), seeds=200, spacing=10)[0]
+    assert collapse_warnings(structure(splats.log_scales), seeds=200, spacing=0.1) == []
+    assert "pruned" in collapse_warnings(structure(splats.log_scales), seeds=800, spacing=0.1)[0]
+    assert "sparse" in collapse_warnings(structure(splats.log_scales), seeds=200, spacing=10)[0]
 
     splats.log_scales[:10, 1] += np.log(500)
-    statistics = structure(splats)
+    statistics = structure(splats.log_scales)
     assert (statistics["needle_ratio_median"], statistics["needle_ratio_p99"]) == pytest.approx((1, 500), rel=1e-3)
     assert "needles" in collapse_warnings(statistics, seeds=200, spacing=0.1)[0]

@@ -19,16 +19,19 @@ class Points:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def joined(self, others: "Points") -> "Points":
-        return Points(*map(np.concatenate, zip(vars(self).values(), vars(others).values(), strict=True)))
+    def __getitem__(self, rows: np.ndarray) -> "Points":
+        return Points(*(column[rows] for column in vars(self).values()))
+
+    def joined(self, *others: "Points") -> "Points":
+        return Points(*map(np.concatenate, zip(*(vars(each).values() for each in (self, *others)), strict=True)))
 
     def write(self, path: Path) -> None:
-        ply.write(
-            path,
+        groups = (
             (_POSITION, self.positions.astype(np.float32)),
             (_COLOR, self.colors.astype(np.uint8)),
             (_CONFIDENCE, self.confidence.astype(np.float32)[:, None]),
         )
+        ply.write(path, len(self), [groups])
 
     @classmethod
     def read(cls, path: Path) -> "Points":

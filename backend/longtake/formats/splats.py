@@ -1,11 +1,14 @@
 """Gaussian splats in the PLY layout that 3DGS tools share."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from longtake.formats import ply
+
+CHUNK = 2**14  # splats at a time: few enough for the processor's cache
 
 
 def _numbered(prefix: str, count: int) -> list[str]:
@@ -32,7 +35,10 @@ class Splats:
         return 0.5 + 0.5 * np.tanh(0.5 * self.opacity_logits)
 
     def write(self, path: Path) -> None:
-        higher = self.harmonics[:, 1:].transpose(0, 2, 1).reshape(len(self), -1)  # all red, then green, blue
+        write_chunks(path, len(self), [self])
+
+    def _groups(self) -> ply.Groups:
+        higher = np.hstack(tuple(self.harmonics[:, 1:].transpose(2, 0, 1)))  # all red, then green, blue
         groups = [
             (["x", "y", "z"], self.means),
             (["nx", "ny", "nz"], np.zeros_like(self.means)),
@@ -42,11 +48,20 @@ class Splats:
             (_numbered("scale", 3), self.log_scales),
             (_numbered("rot", 4), self.quaternions),
         ]
-        ply.write(path, *((names, values.astype(np.float32, copy=False)) for names, values in groups if names))
+        return [(names, values.astype(np.float32, copy=False)) for names, values in groups if names]
 
     @classmethod
     def read(cls, path: Path) -> "Splats":
-        vertices = ply.Vertices(path)
+        """A chunk at a time, which is quicker than all at once and needs half the memory."""
+        count, first = count_in(path), next(read_chunks(path))
+        whole = [np.empty((count, *each.shape[1:]), each.dtype) for each in vars(first).values()]
+        for start, chunk in zip(range(0, count, CHUNK), read_chunks(path), strict=False):
+            for column, values in zip(whole, vars(chunk).values(), strict=True):
+                column[start : start + CHUNK] = values
+        return cls(*whole)
+
+    @classmethod
+    def _of(cls, vertices: ply.Vertices) -> "Splats":
         higher = sum(name.startswith("f_rest_") for name in vertices.names) // 3
         order = _numbered("f_dc", 3)
         order += [f"f_rest_{channel * higher + k}" for k in range(higher) for channel in range(3)]
@@ -57,3 +72,16 @@ class Splats:
             vertices.columns(["opacity"])[:, 0],
             vertices.columns(order).reshape(-1, higher + 1, 3),
         )
+
+
+def count_in(path: Path) -> int:
+    return ply.Vertices(path, most=0).count
+
+
+def read_chunks(path: Path, size: int = CHUNK) -> Iterator[Splats]:
+    """At least one, even from an empty file."""
+    return (Splats._of(ply.Vertices(path, first, size)) for first in range(0, max(count_in(path), 1), size))
+
+
+def write_chunks(path: Path, count: int, chunks: Iterable[Splats]) -> None:
+    ply.write(path, count, map(Splats._groups, chunks))

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from longtake.formats.cameras import Lens
-from longtake.formats.points import Points
 from longtake.geometry.adjust import adjust_finely
 from longtake.geometry.breathing import with_breathing
 from longtake.geometry.level import level, planes_of_edges
@@ -67,7 +66,7 @@ def _levelled(task: Task, geometry: Geometry) -> tuple[Geometry, list[str]]:
     depths, shot_of_sample = depth.depth.copy(), views.shot[np.searchsorted(views.frame, depth.frame)]
     for number, shot in enumerate(np.unique(views.shot[views.solved])):
         own, is_own = views[np.flatnonzero(views.solved & (views.shot == shot))], shot_of_point == shot
-        points = Points(*(column[is_own] for column in vars(geometry.points).values()))
+        points = geometry.points[is_own]
         levelling = level(own.world_from_camera, points, _edges(task, geometry.lenses, own))
         change, rows = levelling.new_from_old, views.shot == shot
         poses[rows], shots[rows], positions[is_own] = change.poses(poses[rows]), number, change.points(points.positions)

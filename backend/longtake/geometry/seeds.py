@@ -18,7 +18,9 @@ class Seeds:
     dense: np.ndarray  # [N] bool: from a dense region, where the prior says exactly where a surface is
 
     def at_most(self, count: int) -> "Seeds":
-        rows = np.sort(np.random.default_rng(0).permutation(len(self.positions))[:count])
+        return self[np.sort(np.random.default_rng(0).permutation(len(self.positions))[:count])]
+
+    def __getitem__(self, rows: np.ndarray) -> "Seeds":
         return Seeds(self.positions[rows], self.colors[rows], self.dense[rows])
 
     def joined(self, others: "Seeds") -> "Seeds":

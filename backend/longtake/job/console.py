@@ -27,6 +27,10 @@ class Console:
                 self._line(f"Note: {message}")
             case events.JobFinished(job=job):
                 self._line(f"Done: '{job}'")
+            case events.BatchFinished(done, failed):
+                self._line(f"{len(done)} of {len(done) + len(failed)} jobs are done.")
+                for input, cause in failed.items():
+                    self._line(f"  '{input}' failed: {cause}")
             case events.Failed(message):
                 self._line(f"Error: {message}")
             case events.Cancelled():

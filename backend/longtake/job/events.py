@@ -67,6 +67,12 @@ class JobFinished:
 
 
 @dataclass(frozen=True)
+class BatchFinished:
+    done: list[str]  # inputs
+    failed: dict[str, str]  # the others, each with the cause
+
+
+@dataclass(frozen=True)
 class Failed:
     message: str
     exit_code: int
@@ -89,7 +95,19 @@ class Cancelled:
     pass
 
 
-Event = Hello | JobStarted | StageStarted | Progress | Notice | Found | StageFinished | JobFinished | Failed | Cancelled
+Event = (
+    Hello
+    | JobStarted
+    | StageStarted
+    | Progress
+    | Notice
+    | Found
+    | StageFinished
+    | JobFinished
+    | BatchFinished
+    | Failed
+    | Cancelled
+)
 Listener = Callable[[Event], None]
 
 _NAMES = {kind: re.sub("(?<=.)([A-Z])", r"_\1", kind.__name__).lower() for kind in get_args(Event)}

@@ -7,6 +7,7 @@ predecessor has run again since is no longer finished.
 
 import filecmp
 import json
+import os
 import re
 import shutil
 import uuid
@@ -27,9 +28,12 @@ REPORT = "report.json"
 REPORT_PAGE = "report.html"
 LOCK = ".lock"
 
-_PUBLISHED = re.compile(r"cameras\.json|trajectory\.tum|points(\.shot\d+)?\.ply|splats(\.shot\d+)?\.(linear|srgb)\.ply")
+_PUBLISHED = re.compile(
+    r"cameras\.json|trajectory\.tum|points(\.shot\d+)?\.ply|splats(\.shot\d+)?(\.block\d+)?\.(linear|srgb)\.ply"
+)
 _MARKER = "job.json"
 _RECORD = "stage.json"
+_STOP = ".stop"
 
 
 def shot_file(stem: str, shot: int, suffix: str) -> str:
@@ -41,8 +45,13 @@ def points_file(shot: int) -> str:
     return shot_file("points", shot, "ply")
 
 
-def splats_file(shot: int, blend: str) -> str:
-    return shot_file("splats", shot, f"{blend}.ply")
+def splats_files(shot: int, blocks: int, blend: str) -> list[str]:
+    labels = [f"block{block + 1}." for block in range(blocks)] if blocks > 1 else [""]
+    return [shot_file("splats", shot, f"{label}{blend}.ply") for label in labels]
+
+
+def shot_of(name: str) -> int:
+    return int(found[1]) - 1 if (found := re.search(r"\.shot(\d+)\.", name)) else 0
 
 
 @dataclass(frozen=True)
@@ -107,6 +116,16 @@ class Job:
         record = self.finished().get(stage)
         return record is not None and record.key == json.loads(json.dumps(key))
 
+    def set_stopping(self, is_stopping: bool) -> None:
+        """Ask whatever works on the job, on any machine, to stop and keep what it has."""
+        if is_stopping:
+            (self.root / _STOP).touch()
+        else:
+            (self.root / _STOP).unlink(missing_ok=True)
+
+    def is_stopping(self) -> bool:
+        return (self.root / _STOP).exists()
+
     def begin(self, stage: str) -> None:
         self.discard(stage)
         self.workspace(stage).mkdir()
@@ -158,7 +177,12 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{path.name}.partial")
     try:
         yield temporary
+        with temporary.open("r+b") as file:  # or a power cut could leave the new name on an empty file
+            os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -10,18 +10,17 @@ from longtake.job.settings import Settings, check_overlap
 
 @dataclass(frozen=True)
 class Growth:
-    """An amount that grows with the number of keyframes, within limits."""
+    """An amount that grows with the number of keyframes, so that detail does not thin out along a long walk."""
 
     per_keyframe: int
     least: int
-    most: int
 
     @classmethod
     def fixed(cls, amount: int) -> "Growth":
-        return cls(0, amount, amount)
+        return cls(0, amount)
 
     def at(self, keyframes: int) -> int:
-        return min(max(self.per_keyframe * keyframes, self.least), self.most)
+        return max(self.per_keyframe * keyframes, self.least)
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class SeedRecipe:
     neighbours: int = 8
     radius: float = 3.0
     voxel: float = 1.0  # edge of the voxels that merge dense regions, in median spacings
-    most: Growth = Growth(2_000, 200_000, 2_000_000)  # well below the splats, which need room to grow
+    most: Growth = Growth(2_000, 200_000)  # well below the splats, which need room to grow
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,8 @@ class TrainRecipe:
     blend: str = "linear"
     holdout: int = 0
     memory_budget: float = 0.0
+    blocks: int = 0  # for each shot; 0 leaves it to the memory
+    checkpoint_seconds: float = 45.0
     rasteriser: str = Settings.rasteriser
     pace: float = 1.0  # multiplies every learning rate
     stereo_side: int = 256  # pixels on the long side of the depth maps that make a sparse start dense; 0 for none
@@ -101,7 +102,7 @@ class TrainRecipe:
     def for_rough_poses(self) -> "TrainRecipe":
         """Stereo would find nonsense, and the cameras need time to settle. A fixed number of steps stays."""
         s = self.steps
-        steps = Growth(2 * s.per_keyframe, 2 * s.least, 2 * s.most) if s.per_keyframe else s
+        steps = Growth(2 * s.per_keyframe, 2 * s.least) if s.per_keyframe else s
         return replace(self, steps=steps, stereo_side=0, pose_steps=(1e-2, 1e-4))
 
 
@@ -119,37 +120,37 @@ PRESETS = {
         FramesRecipe(long_side=640, spacing=0.05),
         GeometryRecipe(pixels=640 * 360, features=1500),
         TrainRecipe(
-            steps=Growth(18, 1_000, 12_000),
-            splats=Growth(1_000, 60_000, 400_000),
+            steps=Growth(18, 1_000),
+            splats=Growth(1_000, 60_000),
             stereo_side=160,
             coarse_until=0.7,
             least_pull=5.4e-4,
             overdraw_weight=5e-4,  # few splats grow large, and Cycles then layers them differently from the trainer
         ),
-        seed=SeedRecipe(most=Growth(400, 24_000, 160_000)),
+        seed=SeedRecipe(most=Growth(400, 24_000)),
     ),
     "standard": Recipe(
         FramesRecipe(long_side=1920, spacing=0.035),
         GeometryRecipe(pixels=640 * 360, features=1500),
-        TrainRecipe(steps=Growth(20, 2_000, 120_000), splats=Growth(5_000, 500_000, 5_000_000)),
+        TrainRecipe(steps=Growth(20, 2_000), splats=Growth(5_000, 500_000)),
     ),
     "best": Recipe(
         FramesRecipe(long_side=0, spacing=0.025),
         GeometryRecipe(pixels=1280 * 720, features=4000),
         TrainRecipe(
-            steps=Growth(80, 6_000, 300_000),
-            splats=Growth(15_000, 2_000_000, 30_000_000),
+            steps=Growth(80, 6_000),
+            splats=Growth(15_000, 2_000_000),
             coarse_until=0.4,
             least_pull=2.3e-4,
         ),
-        seed=SeedRecipe(most=Growth(6_000, 800_000, 3_000_000)),
+        seed=SeedRecipe(most=Growth(6_000, 800_000)),
     ),
     "article": Recipe(
         FramesRecipe(long_side=1920, spacing=0.035),
         GeometryRecipe(pixels=640 * 360, features=1500),
         TrainRecipe(
             steps=Growth.fixed(60_000),
-            splats=Growth(5_000, 500_000, 5_000_000),
+            splats=Growth(5_000, 500_000),
             blend="srgb",
             stereo_side=0,
             fill_gaps=False,
@@ -168,7 +169,7 @@ PRESETS = {
 
 # Converts trained splats to the other blend space: nothing is added, removed or moved far.
 REFIT = TrainRecipe(
-    steps=Growth(5, 400, 10_000),
+    steps=Growth(5, 400),
     splats=Growth.fixed(0),
     pace=0.3,
     coarse_until=0.0,
@@ -181,7 +182,7 @@ REFIT = TrainRecipe(
 
 # Corrects the poses of views that were not trained on, and nothing else.
 POSE_FIT = replace(
-    REFIT, steps=Growth(24, 0, 10**9), pace=0.0, coarse_until=0.65, depth_weights=(0.0, 0.0), correct_poses=True
+    REFIT, steps=Growth(24, 0), pace=0.0, coarse_until=0.65, depth_weights=(0.0, 0.0), correct_poses=True
 )
 
 
@@ -195,6 +196,7 @@ def recipe_for(settings: Settings) -> Recipe:
         holdout=settings.holdout,
         rasteriser=settings.rasteriser,
         memory_budget=settings.memory_budget,
+        blocks=settings.blocks,
     )
     frames = replace(
         preset.frames,

@@ -87,6 +87,16 @@ class Settings:
     memory_budget: float = option(
         0.0, "GPU Memory", "Gigabytes of GPU memory to stay within; 0 uses what is free", minimum=1, metavar="GB"
     )
+    blocks: int = option(
+        0,
+        "Blocks",
+        "Train each shot in this many parts, which a cluster can share; 0 uses as few as fit in memory",
+        minimum=1,
+        maximum=256,
+    )
+    cluster: str = option(
+        "", "Cluster", "The HOST:PORT of a Ray cluster that shares the job folder, to work there", metavar="ADDRESS"
+    )
     stride: int = option(0, "Stride", "Make every Nth frame a keyframe; 0 chooses sharp ones by camera motion")
     masks: str = option(
         "",

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from longtake.job.events import Listener, Notice, Progress
 from longtake.job.folder import Job
+from longtake.job.ledger import Part
 from longtake.job.recipe import Recipe
 
 T = TypeVar("T")
@@ -23,10 +24,11 @@ class Task:
     recipe: Recipe
     device: str
     emit: Listener
+    part: Part | None = None  # of the train stage
 
     @property
     def output(self) -> Path:
-        """The only folder that the stage may write to."""
+        """Where the stage leaves its results."""
         return self.job.workspace(self.stage)
 
     def warn(self, message: str) -> None:

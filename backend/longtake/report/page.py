@@ -73,7 +73,7 @@ def _sections(job: Job, report: dict[str, Any]) -> Iterator[str]:
         yield "<h2>Structure</h2>" + _figures(report, _STRUCTURE)
         yield '<p class="quiet">The needle ratio is a Gaussian\'s longest axis over its second longest.</p>'
         yield '<h2>Training</h2><div class="grid">'
-        for name, label in _CURVES.items():
+        for name, label in _CURVES.items() if history.curves else ():
             chart = charts.curve(history.curves["step"], history.curves[name])
             yield f"<figure><figcaption>{label}</figcaption>{chart}</figure>"
         yield "</div>"

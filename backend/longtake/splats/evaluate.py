@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from longtake.formats.cameras import Pinhole
-from longtake.formats.splats import Splats
 from longtake.job.recipe import POSE_FIT
 from longtake.report.history import Score
 from longtake.splats.gaussians import Gaussians
@@ -44,12 +43,14 @@ def score(frame: int, picture: Tensor, photo: Tensor) -> Score:
     return Score(frame, -10 * log10(max((picture - photo).square().mean().item(), 1e-10)), 1 - dssim, l1)
 
 
-def structure(splats: Splats) -> dict[str, float]:
+def structure(log_scales: np.ndarray) -> dict[str, float]:
     """The statistics that predict how a run has failed, where PSNR may not."""
-    _, middle, longest = np.sort(splats.scales, axis=1).T
+    if not len(log_scales):
+        return {"gaussians": 0}
+    _, middle, longest = np.exp(np.sort(log_scales, axis=1).T)
     median, p99 = np.quantile(longest / middle, [0.5, 0.99]).tolist()
     return {
-        "gaussians": len(splats),
+        "gaussians": len(log_scales),
         "largest_scale": float(longest.max()),
         "needle_ratio_median": median,
         "needle_ratio_p99": p99,

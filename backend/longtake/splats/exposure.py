@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-import torch
 
 from longtake.formats.cameras import Pinhole
 from longtake.geometry.averaging import offsets
@@ -12,7 +11,7 @@ from longtake.geometry.groups import group_by_size
 from longtake.parallel import parallel_map
 from longtake.splats.color import linear_from_srgb
 from longtake.splats.samples import Samples
-from longtake.splats.views import View
+from longtake.splats.views import View, stacked_pixels
 
 _SIDE = 128  # pixels on the long side of the pictures that are compared
 _USABLE = (0.06, 0.96)  # sRGB values that neither noise nor clipping spoils
@@ -24,7 +23,7 @@ def solve_exposures(views: Sequence[View], samples: Samples, pinhole: Pinhole) -
     """[V, 3] stops, from how bright the same spot of the scene is in each view."""
     small = pinhole.scaled(_SIDE / max(pinhole.width, pinhole.height))
     x, y = (samples.place * (small.width, small.height)).astype(int).clip(0, (small.width - 1, small.height - 1)).T
-    photos = torch.stack([view.pixels(small) for view in views]).cpu()
+    photos = stacked_pixels(views, small).cpu()
     colors = photos[samples.view, :, y, x] / 255
     is_usable = ((colors > _USABLE[0]) & (colors < _USABLE[1])).all(1).numpy()
     if not is_usable.any():

@@ -1,9 +1,11 @@
-"""From one shot's seeds and photos to its Gaussians and corrected poses. It reads and writes no files."""
+"""From one shot's seeds and photos to its Gaussians and corrected poses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from longtake.formats.cameras import Pinhole
 from longtake.formats.points import Points
@@ -12,6 +14,7 @@ from longtake.geometry.seeds import Seeds, median_spacing
 from longtake.job.errors import LongtakeError
 from longtake.job.recipe import TrainRecipe
 from longtake.job.task import Facts, OnProgress
+from longtake.splats.checkpoint import Checkpoint
 from longtake.splats.densify import is_healthy
 from longtake.splats.exposure import solve_exposures
 from longtake.splats.gaussians import Gaussians
@@ -42,6 +45,19 @@ class Fit:
     is_rough: bool  # whether they were far out at first
     dense_points: Points
     curves: dict[str, list[float]]
+    masks: dict[int, np.ndarray]  # of what is passing, by training view
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Of a block."""
+
+    coarse: Gaussians  # to start from, beside the seeds
+    urgency: Callable[[Tensor], Tensor]
+
+
+def held_out(count: int, every: int) -> np.ndarray:
+    return np.arange(count) % every == 0 if every else np.zeros(count, bool)
 
 
 def fit(
@@ -52,9 +68,11 @@ def fit(
     facts: Facts,
     device: torch.device,
     on_progress: OnProgress,
+    checkpoint: Checkpoint | None = None,
+    around: Surroundings | None = None,
 ) -> Fit:
     """`facts` are those of the earlier stages."""
-    is_held_out = np.arange(len(views)) % recipe.holdout == 0 if recipe.holdout else np.zeros(len(views), bool)
+    is_held_out = held_out(len(views), recipe.holdout)
     poses, most_splats = np.array([view.world_from_camera for view in views]), recipe.splats.at(len(views))
     is_rough = not facts["adjusted"] and misalignment(views, seeds.at_most(_PROBES).positions, pinhole) > ROUGH
     recipe = recipe.for_rough_poses() if is_rough else recipe
@@ -68,24 +86,28 @@ def fit(
     spacing, seeds = median_spacing(seeds.positions), start.seeds.at_most(most_splats // 2)
     reach = camera_distances(poses, seeds.positions)
     population = Population.of(seed_gaussians(seeds, reach, device), seeds.dense, reach)
+    if around:
+        coarse_reach = camera_distances(poses, around.coarse.means.cpu().numpy())
+        population.add(Population.of(around.coarse, np.zeros(len(coarse_reach), bool), coarse_reach))
     population.order_spatially()
 
     studio = Studio(device, recipe.blend == "linear", float(np.median(reach)), gpu_rasteriser=recipe.rasteriser)
-    sightings = _sightings(poses[~is_held_out], seeds.positions, reach, pinhole)
+    seen_by = max(float(sightings(poses[~is_held_out], seeds.positions, reach, pinhole).sum(0).mean()), 1.0)
     sizes = recipe.steps.at(len(views)), len(population), most_splats
-    schedule = Schedule(recipe, pinhole, *sizes, spacing, sightings, sightings / len(training))
+    schedule = Schedule(recipe, pinhole, *sizes, spacing, seen_by, seen_by / len(training))
     corrected = CorrectedPoses(poses[~is_held_out], _STIFFNESS * pinhole.fx**2 * (not is_rough))
-    curves = Trainer(population, start.views, corrected, studio, schedule).run(on_progress)
+    trainer = Trainer(population, start.views, corrected, studio, schedule, around.urgency if around else None)
+    (checkpoint.run if checkpoint else Trainer.run)(trainer, on_progress)
     poses[~is_held_out] = corrected.world_from_camera()
     population.select(is_healthy(population.gaussians).nonzero().squeeze(1))
     if not len(population):
         raise LongtakeError("Training left no visible splats, so the solved cameras cannot match the pictures.")
-    return Fit(population.gaussians, studio, schedule, views, is_held_out, poses, is_rough, start.points, curves)
+    learnt = start.points, trainer.curves(), trainer.masks
+    return Fit(population.gaussians, studio, schedule, views, is_held_out, poses, is_rough, *learnt)
 
 
-def _sightings(world_from_camera: np.ndarray, positions: np.ndarray, reach: np.ndarray, pinhole: Pinhole) -> float:
-    """How many of the cameras see a seed, on average."""
+def sightings(world_from_camera: np.ndarray, positions: np.ndarray, reach: np.ndarray, pinhole: Pinhole) -> np.ndarray:
+    """[V, P] which cameras see which of a few of the points."""
     every = slice(None, None, len(positions) // _POLLED + 1)
     seen = (positions[every] - world_from_camera[:, None, :3, 3]) @ world_from_camera[:, :3, :3]  # [V, P, 3]
-    is_seen = places_in(pinhole, torch.from_numpy(seen))[1].numpy() & (seen[..., 2] < _SIGHT * reach[every])
-    return max(float(is_seen.sum(0).mean()), 1.0)
+    return places_in(pinhole, torch.from_numpy(seen))[1].numpy() & (seen[..., 2] < _SIGHT * reach[every])

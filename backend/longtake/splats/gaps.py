@@ -12,7 +12,7 @@ from longtake.formats.cameras import Pinhole
 from longtake.formats.poses import transform
 from longtake.geometry.groups import group_by_size
 from longtake.geometry.seeds import Seeds
-from longtake.splats.views import View
+from longtake.splats.views import View, expect
 
 _CELLS = 20  # along the long side: each view may add a seed in each
 _GAP = 1.0  # cells from the nearest depth sample
@@ -23,9 +23,9 @@ def with_gaps_filled(seeds: Seeds, views: Sequence[View], pinhole: Pinhole) -> S
     grid = pinhole.scaled(_CELLS / max(pinhole.width, pinhole.height))
     cells = np.indices((grid.width, grid.height)).reshape(2, -1).T
     found = [np.zeros((0, 7))]
+    expect(views := [view for view in views if len(view.depth or ()) >= _NEIGHBOURS])
     for view in views:
-        if not view.depth or len(view.depth) < _NEIGHBOURS:
-            continue
+        assert view.depth
         known = view.depth.samples.cpu().numpy()
         samples = KDTree(known[:, :2] * (grid.width, grid.height), balanced_tree=False)
         distances, nearest = samples.query(cells + 0.5, _NEIGHBOURS)

@@ -1,5 +1,6 @@
 """Gaussians as one table, a row each, so that picking, copying and optimising rows are single operations."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from longtake.formats.splats import Splats
 # The first column of each parameter. Harmonics come last, lowest first, so a narrower table has a lower degree.
 MEAN, LOG_SCALE, QUATERNION, OPACITY_LOGIT, HARMONICS = 0, 3, 6, 10, 11
 VIEW_DEPENDENT = HARMONICS + 3
+BATCH = 2**16  # rows at a time, between the device and a file
 
 
 def table_width(degree: int) -> int:
@@ -68,11 +70,14 @@ class Gaussians:
     @classmethod
     def from_splats(cls, splats: Splats, device: torch.device) -> "Gaussians":
         columns = [splats.means, splats.log_scales, splats.quaternions, splats.opacity_logits]
-        table = np.column_stack([*columns, splats.harmonics.reshape(len(splats), -1)])
+        table = np.column_stack([*columns, splats.harmonics.reshape(len(splats), 3 * splats.harmonics.shape[1])])
         return cls(torch.as_tensor(table, dtype=torch.float32, device=device).contiguous())
 
     def to_splats(self) -> Splats:
-        host = Gaussians(self.table.detach().cpu())
+        host = Gaussians(self.table.detach().contiguous().cpu())
         quaternions = torch.nn.functional.normalize(host.quaternions, dim=1)
         parts = (host.means, host.log_scales, quaternions, host.opacity_logits, host.harmonics)
         return Splats(*(part.numpy() for part in parts))
+
+    def chunks(self) -> Iterator[Splats]:
+        return (Gaussians(rows).to_splats() for rows in self.table.split(BATCH))

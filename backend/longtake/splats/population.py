@@ -1,5 +1,6 @@
 """The Gaussians being trained, with everything that is remembered about each of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from math import log
 
@@ -27,6 +28,7 @@ class Population:
     anchor: Tensor  # [N, 3] where its seed stood
     dense: Tensor  # [N] whether that seed came from a dense region
     reach: Tensor  # [N] how far that seed was from the camera's path, which sets how fast it may move
+    frozen: Tensor  # [N] whether it is drawn but never changed
     momentum: Tensor  # [N, VIEW_DEPENDENT] Adam's first moment
     variance: Tensor  # [N, VIEW_DEPENDENT] and its second
     visits: Tensor  # [N] Adam's count of steps
@@ -41,6 +43,7 @@ class Population:
             anchor=gaussians.means.clone(),
             dense=torch.as_tensor(dense, device=table.device),
             reach=torch.as_tensor(reach).to(table),
+            frozen=table.new_zeros(count, dtype=torch.bool),
             momentum=table.new_zeros(count, VIEW_DEPENDENT),
             variance=table.new_zeros(count, VIEW_DEPENDENT),
             visits=table.new_zeros(count),
@@ -55,6 +58,12 @@ class Population:
     def gaussians(self) -> Gaussians:
         return Gaussians(self.table)
 
+    def columns(self) -> Iterator[tuple[str, Tensor]]:
+        """Views of all that it holds, each with a name."""
+        for name, values in vars(self).items():
+            for number, column in enumerate(values.T if values.ndim > 1 else [values]):
+                yield f"{name}.{number}", column
+
     def select(self, rows: Tensor) -> None:
         """Keep these rows, repeated as often as they are named. One field at a time, to spare memory."""
         for each in fields(self):
@@ -62,6 +71,10 @@ class Population:
             setattr(
                 self, each.name, old.index_select(0, rows) if old.is_contiguous() else old.T.index_select(1, rows).T
             )
+
+    def add(self, others: "Population") -> None:
+        for name, values in vars(others).items():
+            setattr(self, name, torch.cat([getattr(self, name), values]))
 
     def store_by_columns(self) -> None:
         for name in ("table", "anchor", "momentum", "variance"):

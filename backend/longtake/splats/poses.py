@@ -39,6 +39,10 @@ class CorrectedPoses:
         metric = flow.swapaxes(1, 2) @ flow / len(x) * (1 + 1e-3 * np.eye(6))  # bounds the steps that it can hardly see
         self._delta_from_coordinates[views] = np.linalg.inv(np.linalg.cholesky(metric)).swapaxes(1, 2)
 
+    def state(self) -> dict[str, np.ndarray]:
+        """All the arrays that change."""
+        return {name: getattr(self, f"_{name}") for name in ("coordinates", "signs", "steps", "delta_from_coordinates")}
+
     def deltas(self, views: Rows = _ALL) -> np.ndarray:
         return np.einsum("vij,vj->vi", self._delta_from_coordinates[views], self._coordinates[views])
 

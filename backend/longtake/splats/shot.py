@@ -1,87 +1,104 @@
-"""Training one shot, and writing its splats, points and pictures."""
+"""One shot as each part of training finds it: its keyframes, and what earlier parts have left in the ledger."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from longtake.formats.cameras import CameraTrack
+from longtake.formats.cameras import CameraTrack, Pinhole
 from longtake.formats.points import Points
+from longtake.formats.splats import write_chunks
+from longtake.geometry.extent import scene_depth
 from longtake.geometry.seeds import Seeds, seeds_file
 from longtake.job import arrays
-from longtake.job.folder import points_file, splats_file
-from longtake.job.recipe import Growth
+from longtake.job.folder import points_file, replacing
+from longtake.job.ledger import Ledger, Part
 from longtake.job.task import Facts, Task
-from longtake.report.history import History, Score, picture_paths
-from longtake.splats.device import claim_memory
-from longtake.splats.evaluate import collapse_warnings, fit_poses, score, structure
-from longtake.splats.fitting import Fit, fit
-from longtake.splats.samples import Samples
-from longtake.splats.studio import to_image
-from longtake.splats.views import load_views
-from longtake.video.images import fitted, resized, write_image
-
-_SHOWN = 6  # pictures in the report
-_SHOWN_SIDE = 960
+from longtake.splats.checkpoint import Checkpoint
+from longtake.splats.evaluate import structure
+from longtake.splats.fitting import held_out
+from longtake.splats.gaussians import Gaussians
+from longtake.splats.partition import Partition
+from longtake.splats.studio import Studio
+from longtake.splats.views import CLIPPED, View, load_views
 
 
 @dataclass(frozen=True)
-class Trained:
-    frames: np.ndarray  # [V] the shot's keyframes
-    poses: np.ndarray  # [V, 4, 4] corrected
-    stops: np.ndarray  # [V, 3] their exposure
-    history: History
-    facts: Facts
+class Corrections:
+    views: np.ndarray  # [V] among the shot's keyframes
+    world_from_camera: np.ndarray  # [V, 4, 4]
+    gains: np.ndarray  # [V, 3]
 
 
-def train_shot(task: Task, track: CameraTrack, shot: int, span: np.ndarray) -> Trained:
-    """`span` is the part of the stage's progress that it takes."""
-    recipe, device, facts = task.recipe.train, torch.device(task.device), task.job.facts()
-    pinhole = track.pinhole.resized(*facts["training_size"])
-    allowance = claim_memory(device, recipe.memory_budget, pinhole)
-    frames = np.flatnonzero(track.keyframe & (track.shot == shot))
-    views = load_views(task.job, track, frames, device, allowance.photos)
-    seeds = arrays.load(task.job.folder("seed") / seeds_file(shot), Seeds)
-    recipe = replace(recipe, splats=Growth.fixed(min(recipe.splats.at(len(views)), allowance.gaussians)))
-    training_ends = float(np.interp(0.9 if recipe.holdout else 0.99, [0, 1], span))
-    done = fit(views, seeds, pinhole, recipe, facts, device, task.begin("Training", float(span[0]), training_ends))
+class Shot:
+    def __init__(self, task: Task, track: CameraTrack, number: int) -> None:
+        self.task, self.track, self.number, self.ledger = task, track, number, Ledger(task.job)
+        self.recipe, self.facts, self.device = task.recipe.train, task.job.facts(), torch.device(task.device)
+        self.pinhole = track.pinhole.resized(*self.facts["training_size"])
+        self.frames = np.flatnonzero(track.keyframe & (track.shot == number))
+        self.is_held_out = held_out(len(self.frames), self.recipe.holdout)
 
-    task.begin("Scoring", training_ends, float(span[1]))
-    held_out, fitted_poses = np.flatnonzero(done.is_held_out), done.poses.copy()
-    if len(held_out) and recipe.correct_poses:
-        found = fit_poses(done.gaussians, [done.views[view] for view in held_out], done.studio, pinhole, done.is_rough)
-        fitted_poses[held_out] = found.world_from_camera()
-    shown = _spread(held_out if len(held_out) else np.arange(len(views)), -(-_SHOWN // facts["shots"]))
-    scored = held_out if len(held_out) else shown
-    scores = [_score(task, done, view, fitted_poses[view], view in shown) for view in scored.tolist()]
+    @cached_property
+    def partition(self) -> Partition:
+        return arrays.load(self.path("survey", 0, "partition"), Partition)
 
-    poses = done.poses if facts["adjusted"] else fitted_poses  # features, if they were used, know a held-out pose best
-    splats = done.gaussians.to_splats()
-    splats.write(task.output / splats_file(shot, recipe.blend))
-    points = Points.read(task.job.folder("refine") / points_file(shot)).joined(done.dense_points)
-    moved = Samples.of(views, pinhole).carry(points.positions, track.uncorrected[frames], poses)
-    replace(points, positions=moved).write(task.output / points_file(shot))
-    statistics, schedule = structure(splats), done.schedule
-    for warning in collapse_warnings(statistics, schedule.seeds, schedule.spacing):
-        task.warn(warning)
-    sizes = {"steps": schedule.steps, "most_splats": schedule.most_splats, "median_spacing": schedule.spacing}
-    statistics["points"] = len(points)
-    stops = np.log2([view.gain for view in done.views])
-    return Trained(frames, poses, stops, History(done.curves, scores, frames[shown].tolist()), statistics | sizes)
+    @cached_property
+    def points(self) -> Points:
+        return Points.read(self.task.job.folder("refine") / points_file(self.number))
 
+    @cached_property
+    def studio(self) -> Studio:
+        unit = scene_depth(self.track.uncorrected[self.frames], self.points.positions)
+        return Studio(self.device, self.recipe.blend == "linear", unit, gpu_rasteriser=self.recipe.rasteriser)
 
-def _spread(views: np.ndarray, most: int) -> np.ndarray:
-    count = min(most, len(views))
-    return views[(2 * np.arange(count) + 1) * len(views) // (2 * count)]
+    @property
+    def coarse(self) -> Path | None:
+        """The survey's splats, if it needed any."""
+        return path if (path := self.path("survey", 0, "ply")).exists() else None
 
+    def seeds(self) -> Seeds:
+        return arrays.load(self.task.job.folder("seed") / seeds_file(self.number), Seeds)
 
-@torch.no_grad()
-def _score(task: Task, done: Fit, index: int, world_from_camera: np.ndarray, show: bool) -> Score:
-    view, pinhole = done.views[index], done.schedule.pinhole
-    render = done.studio.draw(done.gaussians, pinhole, torch.from_numpy(np.linalg.inv(world_from_camera)))
-    picture, photo, ignored = render.srgb(gain=view.gain), view.photo(pinhole), view.excluded(pinhole)
-    if show:
-        size = fitted((pinhole.width, pinhole.height), _SHOWN_SIDE)
-        for path, each in zip(picture_paths(task.output, view.frame), (photo, picture), strict=True):
-            write_image(path, resized(to_image(each), size), quality=88)
-    return score(view.frame, picture, photo if ignored is None else torch.where(ignored, picture.clamp(0, 1), photo))
+    def path(self, kind: str, block: int, suffix: str) -> Path:
+        return self.ledger.path(Part(kind, self.number, block), suffix)
+
+    def found(self, kind: str, block: int = 0) -> Facts:
+        return (self.ledger.outcome(Part(kind, self.number, block)) or ({}, []))[0]
+
+    def splats(self, block: int) -> Path:
+        """The latest."""
+        return self.path("mend" if self.found("mend", block) else "train", block, "ply")
+
+    def checkpoint(self, kind: str, block: int) -> Checkpoint:
+        return Checkpoint(self.ledger.checkpoint(Part(kind, self.number, block)), self.task.job.is_stopping)
+
+    def cameras(self, *kinds: str) -> Corrections:
+        """Of every keyframe, after the parts of these kinds."""
+        count = len(self.frames)
+        cameras = Corrections(np.arange(count), self.track.uncorrected[self.frames], np.ones((count, 3)))
+        for path in (self.path(kind, block, "cameras") for kind in kinds for block in range(len(self.partition))):
+            if path.exists():
+                each = arrays.load(path, Corrections)
+                cameras.world_from_camera[each.views], cameras.gains[each.views] = each.world_from_camera, each.gains
+        return cameras
+
+    def views(
+        self, chosen: np.ndarray, kept: int, after: Corrections | None, size: Pinhole | None = None
+    ) -> list[View]:
+        views = load_views(self.task.job, self.track, self.frames[chosen], size or self.pinhole, kept, self.device)
+        if after is None:
+            return views
+        white = CLIPPED if self.recipe.match_exposure else View.white
+        rows = zip(views, after.world_from_camera[chosen], after.gains[chosen], strict=True)
+        return [replace(view, world_from_camera=pose, gain=gain, white=white) for view, pose, gain in rows]
+
+    def save(self, kind: str, block: int, suffix: str, content: object) -> None:
+        with replacing(self.path(kind, block, suffix)) as temporary:
+            arrays.save(temporary, content)
+
+    def deliver(self, kind: str, block: int, gaussians: Gaussians) -> Facts:
+        with replacing(self.path(kind, block, "ply")) as temporary:
+            write_chunks(temporary, len(gaussians), gaussians.chunks())
+        return structure(gaussians.log_scales.cpu().numpy())

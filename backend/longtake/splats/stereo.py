@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from longtake.formats.cameras import Pinhole
-from longtake.splats.views import View
+from longtake.splats.views import View, stacked_pixels
 from longtake.splats.warping import box_mean, places_in, slopes_of
 
 _EVERY, _FEWEST = 3, 12  # views get a map
@@ -35,7 +35,7 @@ class DepthMaps:
 def stereo_depth(views: Sequence[View], points: np.ndarray, pinhole: Pinhole, long_side: int) -> DepthMaps:
     """`points` [P, 3] say how near and far to look."""
     small = pinhole.scaled(min(long_side / max(pinhole.width, pinhole.height), 1))
-    greys = torch.stack([view.pixels(small) for view in views]).float().mean(1, keepdim=True) / 255 - 0.5
+    greys = stacked_pixels(views, small).float().mean(1, keepdim=True) / 255 - 0.5
     poses = np.array([view.world_from_camera for view in views])
     references = np.arange(0, len(views), int(np.clip(len(views) // _FEWEST, 1, _EVERY)))
     rough, slopes = _rough_points(poses[references], greys.new_tensor(points), small), slopes_of(small, greys)

@@ -19,7 +19,7 @@ from longtake.splats.color import gain_in_blend_space, srgb_from_linear
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.priors import inverse_depth
 from longtake.splats.studio import Studio
-from longtake.splats.views import View
+from longtake.splats.views import View, stacked_pixels
 from longtake.splats.warping import box_mean, places_in, slopes_of
 
 _SIDE = 128  # pixels on the long side
@@ -41,19 +41,18 @@ class Search:
 
     def __init__(self, views: Sequence[View], camera_from_world: np.ndarray, pinhole: Pinhole, studio: Studio) -> None:
         self.pinhole, self.studio = search_size(pinhole), studio
-        photos = torch.stack([view.pixels(self.pinhole) for view in views]) / 255
+        photos = stacked_pixels(views, self.pinhole) / 255
         whites = 1 / gain_in_blend_space(np.array([view.gain for view in views]), linear=False)
         self.whites = photos.new_tensor(whites)[..., None, None]  # [V, 3, 1, 1] the level at which each is clipped
         self.photos, self.poses = photos * self.whites, photos.new_tensor(camera_from_world)
 
-    def passing(self, renders: Tensor) -> dict[int, Tensor]:
+    def passing(self, renders: Tensor) -> dict[int, np.ndarray]:
         """[h, w] bool for each view that has any, from the [V, 5, h, w] channels of all."""
         batches = torch.arange(len(renders), device=renders.device).split(_BATCH // (len(_WITNESSES) * _SIDE**2))
         is_marked = torch.cat([self._marked(views, renders[views]) for views in batches])
         cores = avg_pool2d(is_marked[:, None].float(), 5, 1, 2, count_include_pad=False)[:, 0] > 0.85  # no slivers
         views = cores.flatten(1).any(1).nonzero()[:, 0]
-        masks = torch.from_numpy(np.array([_solid(each) for each in cores[views].cpu().numpy()])).to(renders.device)
-        return dict(zip(views.tolist(), masks, strict=True))
+        return dict(zip(views.tolist(), map(_solid, cores[views].cpu().numpy()), strict=True))
 
     def _marked(self, views: Tensor, renders: Tensor) -> Tensor:
         photos, whites, unit = self.photos[views], self.whites[views], self.studio.unit
@@ -76,10 +75,10 @@ class Search:
         is_outvoted = (objections > _MAJORITY * is_seen.sum(0)) & (objections > 2)
         return is_outvoted & is_known & _differ(learnt, photos, whites)
 
-    def ghosts(self, gaussians: Gaussians, masks: dict[int, Tensor]) -> Tensor:
+    def ghosts(self, gaussians: Gaussians, masks: dict[int, np.ndarray]) -> Tensor:
         """The rows of the Gaussians that mostly depict what the masks cover. Nothing would ever correct those."""
         covers, masked = torch.zeros_like(self.photos[:, :1]), list(masks)
-        covers[masked, 0] = torch.stack(list(masks.values())).float()
+        covers[masked, 0] = covers.new_tensor(np.array(list(masks.values())))
         # Most can be ruled out at once, since a ghost is covered in three views out of four that face it.
         suspects, images = torch.arange(len(gaussians), device=covers.device), torch.cat([self.photos, covers], 1)
         for views in (slice(None, None, max(len(covers) // 16, 1)), slice(None)):

@@ -1,6 +1,6 @@
 """The keyframes as training sees them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
@@ -13,14 +13,11 @@ from longtake.formats.cameras import CameraTrack, Pinhole
 from longtake.geometry.result import DEPTH, Depth
 from longtake.job import arrays
 from longtake.job.folder import Job
-from longtake.parallel import parallel_map
+from longtake.splats.photos import Photos
 from longtake.splats.priors import DepthTarget
-from longtake.video.images import read_image
-from longtake.video.keyframes import image_path
 from longtake.video.masks import read_mask
 
 CLIPPED = 0.98
-_FILTERED = 8  # the greatest reduction that gets a proper filter; beyond it, whole pixels are averaged
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,7 @@ class View:
     passing: Tensor | None = None  # [h, w] bool
     gain: np.ndarray = field(default_factory=lambda: np.ones(3))  # of the photo over the scene, in linear light
     white: float = 1e9  # above it the photo is clipped, and the scene may be brighter
+    prefetch: Callable[[list[int]], None] = lambda frames: None  # of any views that share its source
 
     def photo(self, pinhole: Pinhole) -> Tensor:
         """[3, H, W] from 0 to 1."""
@@ -61,42 +59,37 @@ class View:
         return photo if excluded is None else torch.where(excluded, picture, photo)
 
 
-def reduced(pixels: Tensor, pinhole: Pinhole) -> Tensor:
-    """uint8 [3, H, W] at a camera's size."""
-    size = pinhole.height, pinhole.width
-    if pixels.shape[1:] == size:
-        return pixels
-    filter = {"mode": "area"} if pixels.shape[2] > _FILTERED * pinhole.width else {"mode": "bicubic", "antialias": True}
-    return interpolate(pixels[None].float(), size, **filter)[0].round_().clamp_(0, 255).byte()
+def expect(views: Sequence[View]) -> None:
+    """Their pixels will be asked for next, in this order."""
+    for first in views[:1]:
+        first.prefetch([view.frame for view in views])
+
+
+def stacked_pixels(views: Sequence[View], pinhole: Pinhole) -> Tensor:
+    """[V, 3, h, w] uint8."""
+    expect(views)
+    return torch.stack([view.pixels(pinhole) for view in views])
 
 
 def load_views(
-    job: Job, track: CameraTrack, frames: np.ndarray, device: torch.device, cached_photos: int
+    job: Job, track: CameraTrack, frames: np.ndarray, largest: Pinhole, kept: int, device: torch.device
 ) -> list[View]:
-    """The last `cached_photos` that were used stay on the device, as do their last few reductions."""
+    """Up to `kept` photos stay on the device, at the `largest` size that will be asked for."""
     folder, depth = job.folder("seed"), arrays.load(job.folder("refine") / DEPTH, Depth)
-    cached_photos = min(cached_photos, len(frames))
+    photos = Photos(folder, (largest.width, largest.height), frames[:kept].tolist(), device)
 
-    @lru_cache(cached_photos)
-    def whole(frame: int) -> Tensor:
-        return torch.from_numpy(read_image(image_path(folder, frame))).to(device).permute(2, 0, 1).contiguous()
-
-    @lru_cache(3 * cached_photos)
-    def pixels(frame: int, pinhole: Pinhole) -> Tensor:
-        return reduced(whole(frame), pinhole)
-
-    @lru_cache(cached_photos)
+    @lru_cache(kept)
     def ignored(frame: int, pinhole: Pinhole) -> Tensor:
         return torch.from_numpy(read_mask(folder, frame, (pinhole.width, pinhole.height)) == 0).to(device)
 
-    parallel_map(whole, frames[:cached_photos].tolist(), lambda done: None)
     return [
         View(
             frame,
             track.uncorrected[frame],
-            partial(pixels, frame),
+            partial(photos.pixels, frame),
             DepthTarget.of(depth, frame, track.pinhole, device),
             partial(ignored, frame) if read_mask(folder, frame, (1, 1)) is not None else None,
+            prefetch=photos.expect,
         )
         for frame in frames.tolist()
     ]

@@ -1,6 +1,6 @@
 """Finding the Gaussians that a camera may see, so that the rest of a step never touches the others."""
 
-from functools import lru_cache
+from functools import cache
 from math import hypot, log, sqrt
 
 import torch
@@ -16,9 +16,7 @@ _REACH = sqrt(-2 * log(LEAST_ALPHA))  # standard deviations within which a Gauss
 @torch.no_grad()
 def rows_in_view(gaussians: Gaussians, camera: Camera) -> Tensor:
     """A superset of the rows that are drawn: those whose bounding sphere may reach into the picture."""
-    filter_reach = _REACH * sqrt(camera.blur)
-    planes = _planes(camera.pinhole, camera.slope_limits(), filter_reach, gaussians.table.device)
-    planes = planes @ camera.camera_from_world[:3]  # [5, 4]
+    planes = view_planes(camera) @ camera.camera_from_world[:3]  # [5, 4]
     if gaussians.table.device.type == "cpu":
         from longtake.splats.kernels.cpu.culling import inside_planes
 
@@ -29,13 +27,18 @@ def rows_in_view(gaussians: Gaussians, camera: Camera) -> Tensor:
     return inside.nonzero().squeeze(1)
 
 
+def view_planes(camera: Camera) -> Tensor:
+    device = camera.camera_from_world.device
+    return _planes(camera.pinhole, camera.slope_limits(), _REACH * sqrt(camera.blur), device)
+
+
 def reference_inside_planes(gaussians: Gaussians, planes: Tensor, near: float) -> Tensor:
     """[N] from four side planes that measure in a Gaussian's largest scale, and one that measures depth."""
     distances = torch.addmm(planes[:, 3], gaussians.means, planes[:, :3].T)  # [N, 5]
     return (distances[:, :4].amax(1) < gaussians.log_scales.amax(1).exp()) & (distances[:, 4] >= near)
 
 
-@lru_cache
+@cache  # recorded steps go on reading them
 def _planes(pinhole: Pinhole, limits: tuple[float, ...], margin: float, device: torch.device) -> Tensor:
     """[5, 3] in the camera's frame. Perspective stretches a footprint by at most hypot(1, the slope's limit)."""
     p = pinhole

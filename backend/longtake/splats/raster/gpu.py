@@ -1,13 +1,15 @@
 """The GPU rasteriser: Triton kernels behind one autograd function. Training calls the kernels directly."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from longtake.splats.gaussians import Gaussians, by_columns
-from longtake.splats.kernels.footprints import PULL_X, lens_of
+from longtake.splats.kernels.footprints import GRADIENT_COLUMNS, PULL_X, lens_of
 from longtake.splats.kernels.gpu import blend, project, update
+from longtake.splats.kernels.gpu.clusters import unknown_bounds
 from longtake.splats.kernels.gpu.tiles import sort_into_tiles
 from longtake.splats.raster.interface import Camera, Render
 
@@ -23,7 +25,8 @@ class _Rasterise(torch.autograd.Function):
     def forward(context: Any, table: Tensor, pose: Tensor, camera: Camera, linear: bool, pulls: list) -> Tensor:
         table, pose, lens = by_columns(table), pose.contiguous(), lens_of(camera)
         size = camera.pinhole.width, camera.pinhole.height
-        footprints, rows, found = project.forward(table, table.shape[1], pose, lens, linear, len(table))
+        camera, boxes = replace(camera, camera_from_world=pose), unknown_bounds(table)
+        footprints, rows, found, _ = project.forward(table, table.shape[1], camera, linear, len(table), boxes)
         tiles = sort_into_tiles(footprints, rows, found, size, None)
         blended = blend.forward(footprints, tiles, *size)
         context.state = (table, pose, lens, linear), footprints, tiles, blended, pulls
@@ -32,6 +35,7 @@ class _Rasterise(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple:
         scene, footprints, tiles, blended, pulls = context.state
-        of_footprints = blend.backward(footprints, tiles, blended, gradient.contiguous())
+        of_footprints = footprints.new_zeros(len(footprints), GRADIENT_COLUMNS)
+        blend.backward(footprints, tiles, blended, gradient.contiguous(), of_footprints)
         pulls.append(of_footprints[:-1, PULL_X:])
         return *update.differentiate(*scene, footprints, of_footprints), None, None, None

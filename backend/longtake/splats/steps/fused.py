@@ -5,6 +5,7 @@ A step that outgrows its buffers changes nothing and stalls those after it. They
 
 from dataclasses import dataclass
 from functools import partial
+from math import nan
 
 import numpy as np
 import torch
@@ -16,8 +17,9 @@ from longtake.job.recipe import TrainRecipe
 from longtake.splats import adam
 from longtake.splats.color import gain_in_blend_space
 from longtake.splats.gaussians import table_width
-from longtake.splats.kernels.footprints import Lens, lens_of
+from longtake.splats.kernels.footprints import lens_of
 from longtake.splats.kernels.gpu import blend, develop, project, update
+from longtake.splats.kernels.gpu.clusters import unknown_bounds
 from longtake.splats.kernels.gpu.photometric import loss_gradient
 from longtake.splats.kernels.gpu.tiles import Tiles, check_room, sort_into_tiles
 from longtake.splats.population import Population
@@ -56,12 +58,14 @@ class FusedSteps:
         self._numbers, self._results = table.new_zeros(_POSE + develop.NUMBERS), table.new_zeros(_RESULTS)
         self._rates, self._samples = table.new_zeros(table_width(MAX_DEGREE)), table.new_zeros(1, 3)
         self._stalled, self._photo, self._mask = table.new_zeros(1), table.new_empty(0), table.new_empty(0)
+        self._boxes = unknown_bounds(table)
 
     def take(self, lesson: Lesson) -> Outcome:
         numbers = torch.tensor(self._numbers_of(lesson), dtype=torch.float32, device=self.studio.device)
         results, done = numbers.new_empty(len(numbers), _RESULTS), 0
         glimpses: list[Tensor] = []
         self._rates[: len(lesson.rates)] = torch.from_numpy(lesson.rates)
+        self._boxes.fill_(nan)  # the table may have changed since
         while done < len(numbers):
             self._prepare(lesson)
             for view, row, result in zip(lesson.views[done:], numbers[done:], results[done:], strict=True):
@@ -94,7 +98,7 @@ class FusedSteps:
         samples = max(len(view.depth or ()) for view in lesson.views)
         if plan == last and samples <= len(self._samples) and self._room.is_snug():
             return
-        self._plan = plan
+        self._plan, self._boxes = plan, unknown_bounds(table)
         self._room.resize(lesson, partial(self._measure, plan))
         if samples > len(self._samples):
             self._samples = table.new_zeros(2 * samples, 3)
@@ -108,22 +112,19 @@ class FusedSteps:
 
     def _measure(self, plan: _Plan, camera_from_world: np.ndarray) -> np.ndarray:
         pose = torch.tensor(camera_from_world, dtype=torch.float32, device=self.studio.device)
-        _, found, tiles = self._tiled(plan, pose, len(self.population), 1)
-        return torch.cat([found, tiles.needed]).cpu().numpy()
+        projection, tiles = self._tiled(plan, pose, len(self.population), 1)
+        return torch.cat([projection.found, tiles.needed]).cpu().numpy()
 
-    def _lens(self, plan: _Plan) -> Lens:
-        return lens_of(self.studio.camera(plan.pinhole, self._numbers))
-
-    def _tiled(self, plan: _Plan, pose: Tensor, in_view: int, pairs: int) -> tuple[Tensor, Tensor, Tiles]:
-        scene = self.population.table, plan.columns, pose, self._lens(plan), self.studio.linear
-        footprints, rows, found = project.forward(*scene, in_view)
-        return footprints, found, sort_into_tiles(footprints, rows, found, plan.size, pairs)
+    def _tiled(self, plan: _Plan, pose: Tensor, in_view: int, pairs: int) -> tuple[project.Projection, Tiles]:
+        scene = self.population.table, plan.columns, self.studio.camera(plan.pinhole, pose), self.studio.linear
+        projection = project.forward(*scene, in_view, self._boxes, keeps_all=self.recipe.anchor_all)
+        return projection, sort_into_tiles(*projection[:3], plan.size, pairs)
 
     def _step(self, plan: _Plan) -> Tensor:
         """Returns the blended channels."""
         population, studio, recipe, linear = self.population, self.studio, self.recipe, self.studio.linear
         pose, numbers, results, room = self._numbers[:_POSE], self._numbers[_POSE:], self._results, self._room.sizes
-        footprints, found, tiles = self._tiled(plan, pose, *room)
+        (footprints, _, found, clusters), tiles = self._tiled(plan, pose, *room)
         check_room(found, tiles, room[0], self._stalled, results.zero_()[_LOAD:])
         blended = blend.forward(footprints, tiles, *plan.size)
 
@@ -132,10 +133,11 @@ class FusedSteps:
         of_channels = develop.undevelop(channels, numbers, linear, of_picture)
         develop.add_depth_loss(channels, numbers, self._samples, studio.unit, of_channels, results[_DEPTH_TERM:])
 
-        of_footprints = blend.backward(footprints, tiles, blended, of_channels)
+        of_footprints = clusters.gradients(footprints)
+        blend.backward(footprints, tiles, blended, of_channels, of_footprints)
         anchor = recipe.anchor_weight, 1 / (len(population) * studio.unit**2), recipe.anchor_all
         descent = self._rates, adam.BETAS, update.Penalties(*map(float, (*anchor, recipe.overdraw_weight)))
-        view = plan.columns, pose, self._lens(plan), linear
-        sums = results[_ANCHOR_TERM:]
-        update.learn(population, view, (footprints, of_footprints), descent, self._stalled, plan.learns, sums)
+        view = plan.columns, pose, lens_of(studio.camera(plan.pinhole, pose)), linear
+        drawn, sums = (footprints, of_footprints), results[_ANCHOR_TERM:]
+        update.learn(population, view, drawn, clusters, descent, self._stalled, plan.learns, sums)
         return channels

@@ -69,7 +69,8 @@ class PlainSteps:
             population.pull.index_add_(0, rows, pull)
             population.views.index_add_(0, rows, is_drawn.float())
             rates = torch.from_numpy(lesson.rates).to(studio.device)
-            adam_step(population, rows, is_drawn | recipe.anchor_all, table.grad, rates)
+            is_active = (is_drawn | recipe.anchor_all) & ~population.frozen.index_select(0, rows)
+            adam_step(population, rows, is_active, table.grad, rates)
         return torch.cat([photometric, torch.stack([depth, anchor]).detach()]), pose.grad[:3].numpy()
 
 

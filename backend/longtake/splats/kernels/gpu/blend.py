@@ -169,10 +169,9 @@ def forward(footprints: Tensor, tiles: Tiles, width: int, height: int) -> Blende
     return Blended(*outputs)
 
 
-def backward(footprints: Tensor, tiles: Tiles, blended: Blended, of_channels: Tensor) -> Tensor:
-    """[N + 1, GRADIENT_COLUMNS]"""
+def backward(footprints: Tensor, tiles: Tiles, blended: Blended, of_channels: Tensor, of_footprints: Tensor) -> None:
+    """Adds to `of_footprints` [N + 1, GRADIENT_COLUMNS]."""
     _, height, width = blended.channels.shape
-    count, of_footprints = tile_count(width, height), footprints.new_zeros(len(footprints), GRADIENT_COLUMNS)
+    count = tile_count(width, height)
     inputs = *_lists(footprints, tiles), width, height, *vars(blended).values(), tiles.keys, count
     _backward[(count + len(blended.checkpoints),)](*inputs, of_channels, of_footprints, num_warps=1)
-    return of_footprints

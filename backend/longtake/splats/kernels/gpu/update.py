@@ -10,8 +10,8 @@ from torch import Tensor
 from longtake.formats.harmonics import CONSTANT_HARMONIC
 from longtake.splats.gaussians import HARMONICS, LOG_SCALE, VIEW_DEPENDENT
 from longtake.splats.kernels.footprints import COLUMNS, GRADIENT_COLUMNS, PULL_X, PULL_Y, RED, Lens
+from longtake.splats.kernels.gpu.clusters import CLUSTER, Clusters, load_pose
 from longtake.splats.kernels.gpu.compile import WARP, Pointer, kernel
-from longtake.splats.kernels.gpu.project import load_pose
 from longtake.splats.kernels.gpu.warps import STACK, Row, add_sums, load_packed, load_row, provided, stacked, unstacked
 from longtake.splats.kernels.moments import adam, unbiasing
 from longtake.splats.kernels.numbers import Real
@@ -19,6 +19,8 @@ from longtake.splats.kernels.projection import mean_of, project_backward, ray_to
 from longtake.splats.kernels.shading import decoded_backward, harmonics_along, harmonics_backward
 from longtake.splats.kernels.vectors import add, dot, scaled
 from longtake.splats.population import Population
+
+_TURNS = CLUSTER // WARP
 
 
 class Penalties(NamedTuple):
@@ -78,9 +80,9 @@ def _differentiate(
 
 def _descend(state: Row, where: Row, gradients: Real, pace: Real) -> Real:
     """Adam on some `_cells`. Returns the factors that normalise their gradients."""
-    table, momentum, variance, rates, betas, unbias, learns = state
+    table, momentum, variance, rates, betas, unbias, is_free = state
     columns, cells, exists = where
-    is_written = provided(learns != 0, exists)
+    is_written = exists & is_free[None]
     values, rate = tl.load(table + cells, is_written), tl.load(rates + columns)
     m, v = tl.load(momentum + cells, is_written), tl.load(variance + cells, is_written)
     m, v, direction, normaliser = adam(m, v, gradients, betas, unbias)
@@ -101,49 +103,54 @@ def _penalties(shape: Row, ray: Row, anchor: Row, tether: Real, lens: Lens, pena
 @kernel
 def _learn(
     table: Pointer, count: Real, columns: Real, pose: Pointer, lens: Lens, linear: Real,
-    footprints: Pointer, of_footprints: Pointer, rates: Pointer, betas: Row, penalties: Penalties,
-    anchor: Pointer, dense: Pointer, reach: Pointer, momentum: Pointer, variance: Pointer, visits: Pointer,
-    pulls: Pointer, views: Pointer, stalled: Pointer, learns: Real, sums: Pointer,
+    footprints: Pointer, of_footprints: Pointer, seen: Pointer, rates: Pointer, betas: Row, penalties: Penalties,
+    anchor: Pointer, dense: Pointer, reach: Pointer, frozen: Pointer, momentum: Pointer, variance: Pointer,
+    visits: Pointer, pulls: Pointer, views: Pointer, stalled: Pointer, learns: Real, sums: Pointer,
 ) -> None:  # fmt: skip
-    row = tl.program_id(0) * WARP + tl.arange(0, WARP)
-    g, is_drawn = _footprint_gradient(of_footprints, row, count)
-    is_active = is_drawn | provided(penalties.anchors_all > 0, row < count)
-    if (tl.max(is_active.to(tl.int32)) > 0) & (tl.load(stalled) == 0):
-        in_shape = _cells(row, count, 0, 1, HARMONICS, is_active)
-        shape, camera = unstacked(tl.load(table + in_shape[1], in_shape[2], 0.0), HARMONICS), load_pose(pose)
-        visit, reaches = tl.load(visits + row, is_active, 0.0) + 1, tl.load(reach + row, is_active, 0.0)
-        is_tethered = is_active & (tl.load(dense + row, is_active, 0) + penalties.anchors_all > 0)
-        held, of_srgb = load_row(anchor + row, count, is_tethered, 3), _of_srgb(footprints, row, g, is_drawn, linear)
-        # No load can pass a store, so those that need not wait come first.
-        in_channels = [_cells(row, count, HARMONICS + channel, 3, columns, is_drawn) for channel in (0, 1, 2)]
-        coefficients = [tl.load(table + each[1], each[2], 0.0) for each in in_channels]
+    for turn in range(tl.program_id(0), tl.load(seen) * _TURNS, tl.num_programs(0)):
+        row = tl.load(seen + 1 + turn // _TURNS) * CLUSTER + turn % _TURNS * WARP + tl.arange(0, WARP)
+        g, is_drawn = _footprint_gradient(of_footprints, row, count)
+        is_active = is_drawn | provided(penalties.anchors_all > 0, row < count)
+        if (tl.max(is_active.to(tl.int32)) > 0) & (tl.load(stalled) == 0):
+            in_shape = _cells(row, count, 0, 1, HARMONICS, is_active)
+            shape, camera = unstacked(tl.load(table + in_shape[1], in_shape[2], 0.0), HARMONICS), load_pose(pose)
+            visit, reaches = tl.load(visits + row, is_active, 0.0) + 1, tl.load(reach + row, is_active, 0.0)
+            is_tethered = is_active & (tl.load(dense + row, is_active, 0) + penalties.anchors_all > 0)
+            held, of_srgb = (
+                load_row(anchor + row, count, is_tethered, 3),
+                _of_srgb(footprints, row, g, is_drawn, linear),
+            )
+            is_free = provided(learns != 0, is_active) & (tl.load(frozen + row, is_active, 0) == 0)
+            # No load can pass a store, so those that need not wait come first.
+            in_channels = [_cells(row, count, HARMONICS + channel, 3, columns, is_drawn) for channel in (0, 1, 2)]
+            coefficients = [tl.load(table + each[1], each[2], 0.0) for each in in_channels]
 
-        state, ray = (
-            (table, momentum, variance, rates, betas, unbiasing(visit[None], betas), learns),
-            ray_to(shape, camera),
-        )
-        in_base = _cells(row, count, HARMONICS, 1, VIEW_DEPENDENT, is_active)
-        normalisers = unstacked(_descend(state, in_base, CONSTANT_HARMONIC * stacked(of_srgb), 1.0), 3)
-        harmonics, of_harmonics = stacked(harmonics_along(ray)), tl.zeros([STACK, WARP], tl.float32)
-        for channel in tl.static_range(3):
-            higher, cells, exists = in_channels[channel]
-            step = tl.load(rates + higher) * harmonics * (of_srgb[channel] * normalisers[channel])[None]
-            is_written = provided(learns != 0, exists & (higher >= VIEW_DEPENDENT))
-            tl.store(table + cells, coefficients[channel] - step, is_written)
-            of_harmonics += coefficients[channel] * of_srgb[channel][None]
+            state, ray = (
+                (table, momentum, variance, rates, betas, unbiasing(visit[None], betas), is_free),
+                ray_to(shape, camera),
+            )
+            in_base = _cells(row, count, HARMONICS, 1, VIEW_DEPENDENT, is_active)
+            normalisers = unstacked(_descend(state, in_base, CONSTANT_HARMONIC * stacked(of_srgb), 1.0), 3)
+            harmonics, of_harmonics = stacked(harmonics_along(ray)), tl.zeros([STACK, WARP], tl.float32)
+            for channel in tl.static_range(3):
+                higher, cells, exists = in_channels[channel]
+                step = tl.load(rates + higher) * harmonics * (of_srgb[channel] * normalisers[channel])[None]
+                is_written = exists & (higher >= VIEW_DEPENDENT) & is_free[None]
+                tl.store(table + cells, coefficients[channel] - step, is_written)
+                of_harmonics += coefficients[channel] * of_srgb[channel][None]
 
-        of_shape, of_camera = _of_shape(shape, camera, lens, g, of_harmonics, is_drawn)
-        tether = tl.where(is_tethered, penalties.anchor_scale, 0.0)
-        of_penalties, anchor_term = _penalties(shape, ray, held, tether, lens, penalties)
-        pace = tl.where(in_shape[0] < LOG_SCALE, reaches[None], 1.0)
-        _descend(state, in_shape, of_shape + of_penalties, pace)
-        add_sums(sums, (anchor_term,) + of_camera)
+            of_shape, of_camera = _of_shape(shape, camera, lens, g, of_harmonics, is_drawn)
+            tether = tl.where(is_tethered, penalties.anchor_scale, 0.0)
+            of_penalties, anchor_term = _penalties(shape, ray, held, tether, lens, penalties)
+            pace = tl.where(in_shape[0] < LOG_SCALE, reaches[None], 1.0)
+            _descend(state, in_shape, of_shape + of_penalties, pace)
+            add_sums(sums, (anchor_term,) + of_camera)
 
-        pull_x, pull_y = lens.width / 2 * g[PULL_X], lens.height / 2 * g[PULL_Y]
-        is_counted = provided(learns != 0, is_drawn)
-        tl.atomic_add(pulls + row, tl.sqrt(pull_x * pull_x + pull_y * pull_y), is_counted, sem="relaxed")
-        tl.atomic_add(views + row, 1.0, is_counted, sem="relaxed")
-        tl.store(visits + row, visit, provided(learns != 0, is_active))
+            pull_x, pull_y = lens.width / 2 * g[PULL_X], lens.height / 2 * g[PULL_Y]
+            is_counted = provided(learns != 0, is_drawn)
+            tl.atomic_add(pulls + row, tl.sqrt(pull_x * pull_x + pull_y * pull_y), is_counted, sem="relaxed")
+            tl.atomic_add(views + row, 1.0, is_counted, sem="relaxed")
+            tl.store(visits + row, visit, is_free)
 
 
 def differentiate(table: Tensor, pose: Tensor, lens: Lens, linear: bool, *footprints: Tensor) -> tuple[Tensor, Tensor]:
@@ -158,6 +165,7 @@ def learn(
     p: Population,
     view: tuple[int, Tensor, Lens, bool],
     footprints: tuple[Tensor, Tensor],
+    clusters: Clusters,
     descent: tuple[Tensor, tuple[float, float], Penalties],
     stalled: Tensor,
     learns: bool,
@@ -168,8 +176,8 @@ def learn(
     `view` is the columns in use, the pose, the lens and whether blending is linear; `descent` is the rates by column,
     Adam's betas and the penalties. Nothing happens if [1] `stalled` is set.
     """
-    memories = p.anchor, p.dense, p.reach, p.momentum, p.variance, p.visits, p.pull, p.views
+    memories = p.anchor, p.dense, p.reach, p.frozen, p.momentum, p.variance, p.visits, p.pull, p.views
     scene = p.table, len(p), *view[:3], int(view[3])
-    _learn[(triton.cdiv(len(p), WARP),)](
-        *scene, *footprints, *descent, *memories, stalled, int(learns), sums, num_warps=1
+    _learn[clusters.programs(_TURNS, 1)](
+        *scene, *footprints, clusters.seen, *descent, *memories, stalled, int(learns), sums, num_warps=1
     )

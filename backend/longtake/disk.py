@@ -1,0 +1,48 @@
+"""Refusing a job that the disk cannot hold, before the time is spent. The sizes are on the low side of typical."""
+
+import shutil
+from pathlib import Path
+
+from longtake.job.errors import InputError
+from longtake.job.folder import Job
+from longtake.job.ledger import Ledger
+from longtake.job.recipe import Recipe
+
+_KEYFRAME_RATE = 3  # a second, until they are counted
+_PHOTO_PIXEL = 0.4  # bytes
+_SPLAT = 3 * 248  # bytes: in the ledger, the stage's folder and the results
+_GROWN = 0.3  # the share of the most splats that a scene usually reaches, at least
+
+
+def check_before(
+    job: Job, stages: tuple[str, ...], recipe: Recipe, size: tuple[int, int], frames: int, frame_rate: float
+) -> None:
+    stride, scale = recipe.frames.stride, min(recipe.frames.long_side / max(size) or 1, 1)
+    keyframes = frames // stride if stride else int(frames * min(_KEYFRAME_RATE / frame_rate, 1))
+    photos = _PHOTO_PIXEL * keyframes * size[0] * size[1] * scale**2
+    _check(job, stages, photos * (1 + ("seed" in stages)) + _splats(stages, recipe, keyframes))
+
+
+def check_after_frames(job: Job, stages: tuple[str, ...], recipe: Recipe) -> None:
+    photos = _size(job.folder("frames")) * ("seed" in stages)
+    _check(job, stages, photos + _splats(stages, recipe, job.facts()["keyframes"]))
+
+
+def _splats(stages: tuple[str, ...], recipe: Recipe, keyframes: int) -> float:
+    """A high limit that the user has set says little of what will grow."""
+    return _SPLAT * _GROWN * min(recipe.train.splats.at(keyframes), 15_000 * keyframes) * ("train" in stages)
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.glob("*") if path.is_file())
+
+
+def _check(job: Job, stages: tuple[str, ...], needed: float) -> None:
+    """What an interrupted run has left is either used or removed."""
+    needed -= _size(Ledger(job).folder) + sum(_size(job.workspace(stage)) for stage in stages)
+    free = shutil.disk_usage(next(folder for folder in (job.root, *job.root.parents) if folder.exists())).free
+    if needed > free:
+        raise InputError(
+            f"The job needs at least {needed / 1e9:.2g} GB more on the disk of '{job.root}', which has "
+            f"{free / 1e9:.2g} free; make room, or choose another folder."
+        )

@@ -1,0 +1,176 @@
+"""Training one block, and mending it once its neighbours are known.
+
+A block trains on all that its views see, and keeps only what lies within it, so no surface is doubled. Its neighbours
+have drawn their side of the border a little differently, so it is then trained again briefly among them, frozen.
+"""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from longtake.formats.points import Points
+from longtake.geometry.extent import camera_distances
+from longtake.job import arrays
+from longtake.job.folder import replacing
+from longtake.job.recipe import Growth, TrainRecipe
+from longtake.job.task import Facts
+from longtake.splats.densify import is_healthy
+from longtake.splats.evaluate import collapse_warnings
+from longtake.splats.fitting import Fit, Surroundings, fit
+from longtake.splats.gaussians import Gaussians
+from longtake.splats.memory import Allowance
+from longtake.splats.population import Population
+from longtake.splats.poses import CorrectedPoses
+from longtake.splats.samples import Samples
+from longtake.splats.scenery import Scenery
+from longtake.splats.schedule import Schedule
+from longtake.splats.shot import Corrections, Shot
+from longtake.splats.trainer import Trainer
+
+_OUTSIDE = 0.4  # the urgency of growth outside the block, against 1 within
+_COARSE_SHARE = 0.25  # of a block's splats, at most, come from the survey
+_NEARLY = 2.0  # seeds are taken from up to this many times as far as their nearest camera
+_MENDING, _MENDED_FROM = 0.2, 0.7  # its steps as a share of the block's, and where it takes up the schedule
+
+
+@dataclass(frozen=True)
+class _Masks:
+    views: np.ndarray  # [M] among those that trained the block
+    passing: np.ndarray  # [M, h, w]
+
+
+def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
+    if shot.coarse and shot.task.job.is_stopping() and not shot.checkpoint("train", block).path.exists():
+        return _left_coarse(shot, block, allowance)
+    chosen = _members(shot, block) if shot.coarse else np.arange(len(shot.frames))
+    done = (_fit_block if shot.coarse else _fit_whole)(shot, block, chosen, allowance)
+
+    is_home, gains = shot.partition.is_home(block)[chosen], np.array([view.gain for view in done.views])
+    shot.save("train", block, "cameras", Corrections(chosen[is_home], done.poses[is_home], gains[is_home]))
+    shot.save("train", block, "masks", _Masks(np.array(list(done.masks), int), np.array(list(done.masks.values()))))
+    facts, schedule = shot.deliver("train", block, _own(shot, block, done.gaussians)), done.schedule
+    if facts["gaussians"] and not shot.task.job.is_stopping():
+        for warning in collapse_warnings(facts | {"gaussians": len(done.gaussians)}, schedule.seeds, schedule.spacing):
+            shot.task.warn(warning)
+    _save_points(shot, block, _moved_points(shot, block, chosen, done))
+    return facts | {
+        "is_rough": done.is_rough,
+        "curves": done.curves,
+        "steps": int(done.curves["step"][-1]),
+        "most_splats": min(schedule.most_splats, _quota(shot, block)),
+        "median_spacing": schedule.spacing,
+        "sightings": schedule.sightings,
+    }
+
+
+def mend(shot: Shot, block: int, allowance: Allowance) -> Facts:
+    chosen, cameras, trained = _members(shot, block), shot.cameras("survey", "train"), shot.found("train", block)
+    poses, room = cameras.world_from_camera[chosen], allowance.gaussians()
+    seen = np.flatnonzero(shot.partition.shares[chosen].any(0)).tolist()
+    scenery, neighbours = (
+        Scenery(poses, shot.device),
+        [shot.path("train", each, "ply") for each in seen if each != block],
+    )
+    own = scenery.nearest([shot.path("train", block, "ply")], trained["gaussians"])
+    others = scenery.nearest(neighbours, max(room - len(own), len(own) // 10), shot.coarse)
+    gaussians, count = Gaussians(torch.cat([own.table, others.table])), len(own)
+    del own, others
+    reach = camera_distances(poses, gaussians.means[:count].cpu().numpy())
+    population = Population.of(gaussians, np.zeros(len(gaussians), bool), np.pad(reach, (0, len(gaussians) - count)))
+    population.frozen[count:], size, sightings = True, len(population), trained["sightings"]
+    del gaussians
+
+    views = shot.views(chosen, allowance.photos(size, shot.pinhole), cameras)
+    steps, coverage = ceil(_MENDING * trained["steps"]), sightings / len(views) / _MENDING
+    recipe = replace(shot.recipe, densify_until=0.0, coarse_until=0.0, correct_poses=False, ignore_passing=False)
+    schedule = Schedule(recipe, shot.pinhole, steps, size, size, 0.0, sightings, coverage, _MENDED_FROM)
+    trainer = Trainer(population, views, CorrectedPoses(poses), shot.studio, schedule)
+    masks = arrays.load(shot.path("train", block, "masks"), _Masks)
+    trainer.mask_out(dict(zip(masks.views.tolist(), masks.passing, strict=True)))
+    shot.checkpoint("mend", block).run(trainer, shot.task.begin("Mending seams", 0, 1))
+    return shot.deliver(
+        "mend", block, Gaussians(population.table[~population.frozen & is_healthy(population.gaussians)])
+    )
+
+
+def _members(shot: Shot, block: int) -> np.ndarray:
+    return shot.partition.members(block, ~shot.is_held_out)
+
+
+def _fit_whole(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance) -> Fit:
+    splats = allowance.gaussians(shot.recipe.splats.at(len(chosen)))
+    views = shot.views(chosen, allowance.photos(splats, shot.pinhole), None)
+    recipe, on_progress = replace(shot.recipe, splats=Growth.fixed(splats)), shot.task.begin("Training", 0, 1)
+    checkpoint = shot.checkpoint("train", block)
+    return fit(views, shot.seeds(), shot.pinhole, recipe, shot.facts, shot.device, on_progress, checkpoint)
+
+
+def _fit_block(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance) -> Fit:
+    cameras, recipe, seeds = shot.cameras("survey"), _share_of(shot, len(chosen), allowance), shot.seeds()
+    poses, splats = cameras.world_from_camera, recipe.splats.least
+    reach, own_reach = (camera_distances(each, seeds.positions) for each in (poses, poses[chosen]))
+    seeds = seeds[(own_reach <= _NEARLY * reach) | _is_within(shot, block, torch.from_numpy(seeds.positions)).numpy()]
+
+    assert shot.coarse
+    coarse = Scenery(poses[chosen], shot.device).largest(shot.coarse, int(_COARSE_SHARE * splats))
+    around = Surroundings(coarse, lambda means: torch.where(_is_within(shot, block, means), 1.0, _OUTSIDE))
+    views, facts = shot.views(chosen, allowance.photos(splats, shot.pinhole), cameras), shot.facts | {"adjusted": True}
+    on_progress = shot.task.begin(f"Training block {block + 1} of {len(shot.partition)}", 0, 1)
+    checkpoint = shot.checkpoint("train", block)
+    return fit(views, seeds, shot.pinhole, recipe, facts, shot.device, on_progress, checkpoint, around)
+
+
+def _share_of(shot: Shot, views: int, allowance: Allowance) -> TrainRecipe:
+    """Each view gets as many steps and splats as it would in one block."""
+    recipe, count, share = shot.recipe, len(shot.frames), views / np.count_nonzero(~shot.is_held_out)
+    steps, splats = ceil(share * recipe.steps.at(count)), allowance.gaussians(share * recipe.splats.at(count))
+    return replace(recipe, steps=Growth.fixed(steps), splats=Growth.fixed(splats), holdout=0, match_exposure=False)
+
+
+def _quota(shot: Shot, block: int) -> int:
+    sizes = [len(_members(shot, each)) for each in range(len(shot.partition))]
+    return shot.recipe.splats.at(len(shot.frames)) * sizes[block] // sum(sizes)
+
+
+def _is_within(shot: Shot, block: int, points: Tensor) -> Tensor:
+    return shot.partition.owners(points) == block
+
+
+def _own(shot: Shot, block: int, gaussians: Gaussians) -> Gaussians:
+    """Those within the block; over its quota, the most opaque."""
+    rows, quota = _is_within(shot, block, gaussians.means).nonzero().squeeze(1), _quota(shot, block)
+    if len(rows) > quota:
+        rows = rows[gaussians.opacity_logits[rows].topk(quota).indices.sort().values]
+    return gaussians if len(rows) == len(gaussians) else Gaussians(gaussians.table[rows])
+
+
+def _left_coarse(shot: Shot, block: int, allowance: Allowance) -> Facts:
+    """For a block that is asked to stop before it has begun."""
+    assert shot.coarse
+    coarse = Scenery(shot.track.uncorrected[shot.frames], shot.device).largest(shot.coarse, allowance.gaussians())
+    _save_points(shot, block, _points_within(shot, block, shot.points))
+    return shot.found("survey") | shot.deliver("train", block, _own(shot, block, coarse))
+
+
+def _moved_points(shot: Shot, block: int, chosen: np.ndarray, done: Fit) -> Points:
+    """The block's sparse and dense points, where the corrected cameras would have put them."""
+    trained = np.flatnonzero(~done.is_held_out)
+    views = [done.views[view] for view in trained]
+    samples, moved = Samples.of(views, shot.pinhole), []
+    solved, surveyed = shot.track.uncorrected[shot.frames[chosen[trained]]], [view.world_from_camera for view in views]
+    for points, before in ((shot.points, solved), (done.dense_points, np.array(surveyed))):
+        points = _points_within(shot, block, points)
+        moved.append(replace(points, positions=samples.carry(points.positions, before, done.poses[trained])))
+    return Points.joined(*moved)
+
+
+def _points_within(shot: Shot, block: int, points: Points) -> Points:
+    return points[_is_within(shot, block, torch.from_numpy(points.positions)).numpy()]
+
+
+def _save_points(shot: Shot, block: int, points: Points) -> None:
+    with replacing(shot.path("train", block, "points")) as temporary:
+        points.write(temporary)

@@ -1,0 +1,91 @@
+"""The first part of training: deciding on the blocks, with a coarse model of the whole shot if it needs several.
+
+That model gives every block the same poses, exposures and background, and shows what each view sees.
+"""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+import torch
+
+from longtake.job.recipe import Growth
+from longtake.job.task import Facts, counted
+from longtake.splats.fitting import Fit, fit
+from longtake.splats.memory import Allowance
+from longtake.splats.partition import Partition
+from longtake.splats.priors import inverse_depth
+from longtake.splats.shot import Corrections, Shot
+from longtake.splats.steps.lesson import glimpse
+from longtake.splats.warping import slopes_of
+
+_SIDES = (480, 340, 240, 160)  # pixels on the long side: the first at which all photos fit
+_STEPS, _SPLATS = 0.3, 0.08  # as shares of the shot's
+_FEWEST_SPLATS = 100
+_FEWEST_VIEWS = 4  # for each block
+_PROBES = 20  # of what a view sees, along its long side
+_MOST_OVERLAP = 3  # blocks that a view may have to train; beyond it, smaller blocks would only repeat the work
+
+
+def run(shot: Shot, block: int, allowance: Allowance) -> Facts:
+    count, recipe = len(shot.frames), shot.recipe
+    partition, facts = Partition.whole(count), {}
+    if recipe.blocks > _most_blocks(shot):
+        shot.task.warn(f"A shot of {count} keyframes is trained in no more than {_most_blocks(shot)} blocks.")
+    if _most_blocks(shot) > 1 and (recipe.blocks > 1 or not (recipe.blocks or _holds(shot, allowance, count))):
+        done = _coarse(shot, allowance)
+        partition, facts = _partition(shot, _seen(shot, done), allowance), {"is_rough": done.is_rough}
+        gains = np.array([view.gain for view in done.views])
+        shot.save("survey", 0, "cameras", Corrections(np.arange(count), done.poses, gains))
+        shot.deliver("survey", 0, done.gaussians)
+    shot.save("survey", 0, "partition", partition)
+    return {"blocks": len(partition), **facts}
+
+
+def _most_blocks(shot: Shot) -> int:
+    return max(int(np.count_nonzero(~shot.is_held_out)) // _FEWEST_VIEWS, 1)
+
+
+def _holds(shot: Shot, allowance: Allowance, views: int) -> bool:
+    """Whether a block with so many views fits."""
+    return allowance.holds(shot.recipe.splats.at(len(shot.frames)) * views // len(shot.frames), views, shot.pinhole)
+
+
+def _coarse(shot: Shot, allowance: Allowance) -> Fit:
+    count, full, recipe = len(shot.frames), shot.pinhole, shot.recipe
+    splats = allowance.gaussians(max(_SPLATS * recipe.splats.at(count), _FEWEST_SPLATS))
+    sizes = [full.scaled(min(side / max(full.width, full.height), 0.5)) for side in _SIDES]
+    size = next((each for each in sizes if allowance.holds(splats, count, each)), sizes[-1])
+    steps = Growth(ceil(_STEPS * recipe.steps.per_keyframe), ceil(_STEPS * recipe.steps.least))
+    recipe = replace(recipe, steps=steps, splats=Growth.fixed(splats), stereo_side=0, ignore_passing=False)
+    views = shot.views(np.arange(count), allowance.photos(splats, size), None, size)
+    on_progress = shot.task.begin("Surveying the scene", 0, 0.9)
+    return fit(views, shot.seeds(), size, recipe, shot.facts, shot.device, on_progress, shot.checkpoint("survey", 0))
+
+
+@torch.no_grad()
+def _seen(shot: Shot, done: Fit) -> np.ndarray:
+    """[V, P, 3] the points that each view sees at a grid of pixels."""
+    size, studio, nearness = done.schedule.pinhole, done.studio, []
+    grid = size.scaled(_PROBES / max(size.width, size.height))
+    for pose in counted(np.linalg.inv(done.poses), len(done.poses), shot.task.begin("Planning blocks", 0.9, 1)):
+        *_, depth, alpha = glimpse(studio.draw(done.gaussians, size, torch.from_numpy(pose)).channels(), grid)
+        nearness.append(inverse_depth(depth, alpha, studio.unit) / studio.unit)
+    seen = (slopes_of(grid, nearness[0]) / torch.stack(nearness)[..., None]).flatten(1, 2).cpu().numpy()
+    return seen @ done.poses[:, :3, :3].swapaxes(1, 2) + done.poses[:, None, :3, 3]
+
+
+def _partition(shot: Shot, seen: np.ndarray, allowance: Allowance) -> Partition:
+    """The fewest blocks that fit. Where all views see everything, as in an orbit, only the splats can be made to."""
+    if shot.recipe.blocks:
+        return Partition.of(seen, min(shot.recipe.blocks, _most_blocks(shot)))
+    for blocks in range(2, _most_blocks(shot) + 1):
+        if not _holds(shot, allowance, len(seen) // blocks):
+            continue
+        partition = Partition.of(seen, blocks)
+        sizes = [len(partition.members(block, ~shot.is_held_out)) for block in range(blocks)]
+        if sum(sizes) > _MOST_OVERLAP * len(seen):
+            break
+        if _holds(shot, allowance, max(sizes)):
+            return partition
+    return Partition.of(seen, min(ceil(shot.recipe.splats.at(len(seen)) / allowance.gaussians()), _most_blocks(shot)))

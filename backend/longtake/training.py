@@ -1,0 +1,68 @@
+"""The train stage from outside: which parts run when, and how far they have come together."""
+
+from dataclasses import replace
+from threading import Lock
+
+from longtake.job.events import Event, Listener, Progress
+from longtake.job.ledger import Ledger, Outcome, Part
+from longtake.job.task import Task
+from longtake.worker import Runner
+
+# Where each kind of part ends, in shares of the stage's time. A shot in one block needs no survey and no mending.
+_IN_ONE = {"survey": 0.0, "train": 0.92, "mend": 0.92, "score": 0.99, "gather": 1.0}
+_IN_BLOCKS = {"survey": 0.1, "train": 0.75, "mend": 0.93, "score": 0.99, "gather": 1.0}
+
+
+def train(task: Task, runner: Runner, emit: Listener) -> Outcome:
+    """The parts that the ledger has as finished do not run again."""
+    ledger, shots, ends, reached = Ledger(task.job), range(task.job.facts()["shots"]), _IN_BLOCKS, 0.0
+    everything: list[Outcome] = []
+
+    def run(kind: str, parts: list[tuple[int, int]]) -> list[Outcome]:
+        nonlocal reached
+        progress = _Together(len(parts), reached, ends[kind], emit)
+
+        def one(number: int) -> Outcome:
+            part = Part(kind, *parts[number])
+            if not ledger.is_finished(part):
+                outcome = runner.run(replace(task, part=part), progress.listener(number))
+                ledger.record(part, outcome, finished=kind != "gather" and not task.job.is_stopping())
+            progress.done[number] = 1.0
+            return ledger.outcome(part) or ({}, [])
+
+        outcomes = runner.map(one, range(len(parts)))
+        everything.extend(outcomes)
+        reached = ends[kind]
+        return outcomes
+
+    counts = [facts["blocks"] for facts, _ in run("survey", [(shot, 0) for shot in shots])]
+    if max(counts) == 1:
+        ends, reached = _IN_ONE, 0.0
+    blocks = [(shot, block) for shot in shots for block in range(counts[shot])]
+    run("train", blocks)
+    if not task.job.is_stopping():
+        run("mend", [(shot, block) for shot, block in blocks if counts[shot] > 1])
+    is_stopped = task.job.is_stopping()
+    run("score", blocks)
+    ((facts, _),) = run("gather", [(0, 0)])
+    facts["stopped"] = is_stopped
+    facts["peak_vram_gb"] = max(found.get("peak_vram_gb", 0.0) for found, _ in everything)
+    return facts, list(dict.fromkeys(warning for _, warnings in everything for warning in warnings))
+
+
+class _Together:
+    """Turns the progress of several parts into that of the stage."""
+
+    def __init__(self, count: int, start: float, end: float, emit: Listener) -> None:
+        self.done, self._start, self._end, self._emit, self._lock = [0.0] * count, start, end, emit, Lock()
+
+    def listener(self, number: int) -> Listener:
+        def hear(event: Event) -> None:
+            with self._lock:
+                if isinstance(event, Progress):
+                    self.done[number] = event.fraction
+                    share = sum(self.done) / len(self.done)
+                    event = replace(event, fraction=self._start + (self._end - self._start) * share)
+                self._emit(event)
+
+        return hear
