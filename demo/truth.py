@@ -1,5 +1,7 @@
 """The walk as a COLMAP data set, with true or disturbed poses, and how far solved poses are from the truth."""
 
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +13,29 @@ from longtake.formats.poses import transform
 from longtake.video.images import write_image
 
 
-def write_data_set(folder: Path, walk: Walk, world_from_camera: np.ndarray, points_per_frame: int = 300) -> Path:
-    """True pictures and true points without tracks, under the poses given. The model is COLMAP's text form."""
+def write_data_set(
+    folder: Path,
+    walk: Walk,
+    world_from_camera: np.ndarray,
+    points_per_frame: int = 300,
+    photos: Mapping[int, Path] | None = None,
+) -> Path:
+    """True points without tracks under the poses given, in COLMAP's text form; with true pictures, or only `photos`."""
     model, generator, p = folder / "sparse" / "0", np.random.default_rng(0), walk.pinhole
     model.mkdir(parents=True)
     (folder / "images").mkdir()
     images, points = [], []
-    for frame, pose in enumerate(np.linalg.inv(world_from_camera)):
-        write_image(folder / "images" / f"frame{frame}.png", walk.image(frame))
+    for frame in photos or range(walk.frames):
+        pose, name = (
+            np.linalg.inv(world_from_camera[frame]),
+            f"frame{frame}{photos[frame].suffix if photos else '.png'}",
+        )
+        if photos:
+            shutil.copyfile(photos[frame], folder / "images" / name)
+        else:
+            write_image(folder / "images" / name, walk.image(frame))
         numbers = [*Rotation.from_matrix(pose[:3, :3]).as_quat(scalar_first=True), *pose[:3, 3]]
-        images.append(f"{frame + 1} {' '.join(map(str, numbers))} 1 frame{frame}.png\n\n")
+        images.append(f"{frame + 1} {' '.join(map(str, numbers))} 1 {name}\n\n")
         colors, depths, rays = walk.look(frame, generator.random((points_per_frame, 2)) * (p.width, p.height))
         solid = np.isfinite(depths)
         positions = walk.world_from_camera[frame, :3, 3] + rays[solid] * depths[solid, None]

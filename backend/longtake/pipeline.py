@@ -88,6 +88,7 @@ class _Run:
         self.trainer = settings.device  # settled once the keyframes are known
         self.stages = STAGES[: STAGES.index(settings.until) + 1]
         self.keys: dict[str, Any] = asdict(self.recipe)
+        del self.keys["train"]["checkpoint_seconds"]  # which changes no result
         self.keys["frames"]["input"] = footage.fingerprint()
         if settings.masks:
             self.keys["frames"]["masks"] = Input.of_images(Path(settings.masks)).fingerprint()

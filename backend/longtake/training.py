@@ -18,8 +18,10 @@ def train(task: Task, runner: Runner, emit: Listener) -> Outcome:
     ledger, shots, ends, reached = Ledger(task.job), range(task.job.facts()["shots"]), _IN_BLOCKS, 0.0
     everything: list[Outcome] = []
 
-    def run(kind: str, parts: list[tuple[int, int]]) -> list[Outcome]:
+    def run(kind: str, *waves: list[tuple[int, int]]) -> list[Outcome]:
+        """The parts of each wave may run at once."""
         nonlocal reached
+        parts = [part for wave in waves for part in wave]
         progress = _Together(len(parts), reached, ends[kind], emit)
 
         def one(number: int) -> Outcome:
@@ -30,18 +32,19 @@ def train(task: Task, runner: Runner, emit: Listener) -> Outcome:
             progress.done[number] = 1.0
             return ledger.outcome(part) or ({}, [])
 
-        outcomes = runner.map(one, range(len(parts)))
+        outcomes = [each for wave in waves for each in runner.map(one, map(parts.index, wave))]
         everything.extend(outcomes)
         reached = ends[kind]
         return outcomes
 
-    counts = [facts["blocks"] for facts, _ in run("survey", [(shot, 0) for shot in shots])]
+    plans = [facts for facts, _ in run("survey", [(shot, 0) for shot in shots])]
+    counts = [plan["blocks"] for plan in plans]
     if max(counts) == 1:
         ends, reached = _IN_ONE, 0.0
     blocks = [(shot, block) for shot in shots for block in range(counts[shot])]
     run("train", blocks)
-    if not task.job.is_stopping():
-        run("mend", [(shot, block) for shot, block in blocks if counts[shot] > 1])
+    if not task.job.is_stopping():  # neighbours take turns, or both would make up for the same fault
+        run("mend", *([(shot, b) for b in wave] for shot in shots if counts[shot] > 1 for wave in plans[shot]["waves"]))
     is_stopped = task.job.is_stopping()
     run("score", blocks)
     ((facts, _),) = run("gather", [(0, 0)])

@@ -8,6 +8,8 @@ import hypothesis
 import pytest
 import torch
 
+from demo.campus import Campus
+from demo.truth import write_data_set
 from demo.walk import Walk
 
 if not torch.cuda.is_available():
@@ -74,3 +76,10 @@ def walk():
 @pytest.fixture(scope="session")
 def video(walk, tmp_path_factory):
     return walk.write_video(tmp_path_factory.mktemp("footage") / "-<b>café 散歩's.mp4")
+
+
+@pytest.fixture(scope="session")
+def data_set(tmp_path_factory):
+    """Small, and already solved, for tests of training alone."""
+    walk = Campus(112, 63, frames=48, rate=2)
+    return write_data_set(tmp_path_factory.mktemp("solved") / "walk", walk, walk.world_from_camera, 100)

@@ -111,6 +111,8 @@ def test_a_batch_goes_on_after_a_bad_input(longtake, video, tmp_path):
     outcome = longtake("reconstruct", tmp_path / "gone.mp4", video, "-o", tmp_path / "out", "--until=frames")
     assert "gone.mp4" in only_failure(outcome)
     assert [path.name for path in (tmp_path / "out").iterdir()] == [video.stem]
+    assert outcome.events[-1]["done"] == [str(video)]
+    assert list(outcome.events[-1]["failed"]) == [str(tmp_path / "gone.mp4")]
 
 
 @pytest.fixture

@@ -98,6 +98,9 @@ def _cameras(geometry: Geometry, pixel: float, effort: Effort) -> tuple[list[Len
     )
     options.ceres.loss_function_type, options.ceres.loss_function_scale = effort.loss, scale
     options.ceres.min_num_residuals_for_cpu_multi_threading = 20_000
+    options.ceres.max_num_images_direct_sparse_cpu_solver = (
+        10**6
+    )  # a walk's system is a band, and solves in linear time
     options.ceres.solver_options.max_num_iterations = 20
     options.ceres.solver_options.function_tolerance = effort.tolerance
     # Only damping holds the world in place. Pinning two cameras, one of them misplaced, would bend it.

@@ -14,21 +14,23 @@ from longtake.geometry.matches import Pair
 from longtake.geometry.start import Start
 
 _APART = 12  # keyframes; nearer ones are joined through their neighbours
+_AT_ONCE = 256  # keyframes that are compared with all, so that memory does not go with the square
 _ALIKE = 0.08  # the least likeness worth matching
 _TURN_SLACK, _TURN_DRIFT = np.radians(4), 0.05  # the second is a share of all the turning on the way
 _PLACE_SLACK, _PLACE_DRIFT = 0.05, 0.08  # shares of the scene's depth, and of the distance walked
 _CONVINCING = 60  # matches, over all the links that agree on how two fragments lie
 
 
-def candidates(likeness: np.ndarray, fragment: np.ndarray) -> list[Pair]:
-    """For each keyframe, the most alike of the distant ones in its fragment, and the two most alike in others."""
-    views = np.arange(len(fragment))
-    is_same, is_distant = fragment == fragment[:, None], np.abs(views - views[:, None]) >= _APART
+def candidates(views: np.ndarray, signatures: np.ndarray, fragment: np.ndarray) -> list[Pair]:
+    """For each of the `views`, the most alike of the distant ones in its fragment, and the two most alike in others."""
     pairs = set()
-    for is_eligible, count, least in ((is_same & is_distant, 1, _ALIKE), (~is_same, 2, -1.0)):
-        scores = np.where(is_eligible, likeness, -np.inf)
-        for view, best in enumerate(np.argsort(-scores, axis=1)[:, :count].tolist()):
-            pairs |= {(min(view, other), max(view, other)) for other in best if scores[view, other] > least}
+    for first in range(0, len(views), _AT_ONCE):
+        some, likeness = views[first : first + _AT_ONCE], signatures[first : first + _AT_ONCE] @ signatures.T
+        is_same, is_distant = fragment[views] == fragment[some, None], np.abs(views - some[:, None]) >= _APART
+        for is_eligible, count, least in ((is_same & is_distant, 1, _ALIKE), (~is_same, 2, -1.0)):
+            for view, scores in zip(some.tolist(), np.where(is_eligible, likeness, -np.inf), strict=True):
+                best = np.argsort(-scores)[:count]
+                pairs |= {(min(view, other), max(view, other)) for other in views[best[scores[best] > least]].tolist()}
     return sorted(pairs)
 
 

@@ -9,19 +9,18 @@ _SAMPLES = 20_000  # descriptors that the vocabulary is learnt from
 _ROUNDS = 8
 
 
-def likeness(features: list[Features]) -> np.ndarray:
-    """[V, V] up to 1, and minus infinity for a keyframe without descriptors."""
+def signatures(features: list[Features]) -> tuple[np.ndarray, np.ndarray]:
+    """The [D] keyframes that have descriptors, and [D, S] unit vectors whose products say how alike they look."""
+    views = np.flatnonzero([len(each.descriptors) for each in features])
+    if not len(views):
+        return views, np.zeros((0, 0))
     stride = max(sum(len(each.descriptors) for each in features) // _SAMPLES, 1)
     samples = root_sift(np.concatenate([each.descriptors[::stride] for each in features]))
     words = np.random.default_rng(0).permutation(samples)[:_WORDS]
-    is_described = np.array([len(each.descriptors) > 0 for each in features])
-    if not is_described.any():
-        return np.full((len(features),) * 2, -np.inf)
     for _ in range(_ROUNDS):
         words = _unit(_membership(samples, words) @ samples)
-    signatures = np.array([_signature(root_sift(each.descriptors), words) for each in features])
-    signatures = _unit(signatures - signatures[is_described].mean(0))  # what every picture has tells nothing
-    return np.where(np.outer(is_described, is_described), signatures @ signatures.T, -np.inf)
+    found = np.array([_signature(root_sift(features[view].descriptors), words) for view in views])
+    return views, _unit(found - found.mean(0))  # what every picture has tells nothing
 
 
 def _signature(descriptors: np.ndarray, words: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from longtake.geometry.adjust import ROUGH, adjust_path, bundle_adjust, with_poi
 from longtake.geometry.edges import Edges, guess_lens, relative_poses
 from longtake.geometry.loops import candidates, credible
 from longtake.geometry.matches import Matches, find_matches
-from longtake.geometry.places import likeness
+from longtake.geometry.places import signatures
 from longtake.geometry.result import Geometry, Views
 from longtake.geometry.shots import find_cuts, views_in_shots
 from longtake.geometry.start import Start, start_from
@@ -88,10 +88,10 @@ def _with_distant_links(
     task: Task, matches: Matches, edges: Edges, start: Start, lens: Lens
 ) -> tuple[Matches, Start, int]:
     """The matches that gave edges, the start from them all, and how many links were added."""
-    alike, links, tried, near = likeness(matches.features), dict(matches.links), set(matches.links), len(edges)
+    places, links, tried, near = signatures(matches.features), dict(matches.links), set(matches.links), len(edges)
     on_progress = task.begin("Closing loops", 0.8, 0.9)
     for _ in range(_SEARCHES):
-        pairs = [pair for pair in candidates(alike, start.fragment) if pair not in tried]
+        pairs = [pair for pair in candidates(*places, start.fragment) if pair not in tried]
         tried.update(pairs)
         found = {
             pair: rows for pair, rows in matches.verified(pairs, on_progress).items() if len(rows) >= _FEWEST_ACROSS
@@ -100,7 +100,7 @@ def _with_distant_links(
         if not accepted:
             break
         links, edges, fragments = links | found, edges | accepted, start.fragment.max()
-        start, on_progress = start_from(edges, lens, len(alike), matches.pixel), lambda done: None
+        start, on_progress = start_from(edges, lens, len(matches.features), matches.pixel), lambda done: None
         if start.fragment.max() in (0, fragments):
             break
     return replace(matches, links={pair: links[pair] for pair in edges}), start, len(edges) - near

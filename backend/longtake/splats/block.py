@@ -30,10 +30,10 @@ from longtake.splats.schedule import Schedule
 from longtake.splats.shot import Corrections, Shot
 from longtake.splats.trainer import Trainer
 
-_OUTSIDE = 0.4  # the urgency of growth outside the block, against 1 within
+_OUTSIDE = 0.15  # the urgency of growth outside the block, against 1 within
 _COARSE_SHARE = 0.25  # of a block's splats, at most, come from the survey
 _NEARLY = 2.0  # seeds are taken from up to this many times as far as their nearest camera
-_MENDING, _MENDED_FROM = 0.2, 0.7  # its steps as a share of the block's, and where it takes up the schedule
+_MENDING, _MENDED_FROM = 0.3, 0.4  # its steps as a share of the block's, and where it takes up the schedule
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
         "is_rough": done.is_rough,
         "curves": done.curves,
         "steps": int(done.curves["step"][-1]),
-        "most_splats": min(schedule.most_splats, _quota(shot, block)),
+        "most_splats": min(schedule.most_splats, _quota(shot)),
         "median_spacing": schedule.spacing,
         "sightings": schedule.sightings,
     }
@@ -68,14 +68,12 @@ def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
 
 def mend(shot: Shot, block: int, allowance: Allowance) -> Facts:
     chosen, cameras, trained = _members(shot, block), shot.cameras("survey", "train"), shot.found("train", block)
+    allowance = allowance.without_growth()
     poses, room = cameras.world_from_camera[chosen], allowance.gaussians()
     seen = np.flatnonzero(shot.partition.shares[chosen].any(0)).tolist()
-    scenery, neighbours = (
-        Scenery(poses, shot.device),
-        [shot.path("train", each, "ply") for each in seen if each != block],
-    )
-    own = scenery.nearest([shot.path("train", block, "ply")], trained["gaussians"])
-    others = scenery.nearest(neighbours, max(room - len(own), len(own) // 10), shot.coarse)
+    scenery, neighbours = Scenery(poses, shot.device), [shot.splats(each) for each in seen if each != block]
+    own = scenery.load([shot.path("train", block, "ply")], trained["gaussians"])
+    others = scenery.load(neighbours, max(room - len(own), len(own) // 10))
     gaussians, count = Gaussians(torch.cat([own.table, others.table])), len(own)
     del own, others
     reach = camera_distances(poses, gaussians.means[:count].cpu().numpy())
@@ -115,7 +113,7 @@ def _fit_block(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance)
     seeds = seeds[(own_reach <= _NEARLY * reach) | _is_within(shot, block, torch.from_numpy(seeds.positions)).numpy()]
 
     assert shot.coarse
-    coarse = Scenery(poses[chosen], shot.device).largest(shot.coarse, int(_COARSE_SHARE * splats))
+    coarse = Scenery(poses[chosen], shot.device).load([shot.coarse], int(_COARSE_SHARE * splats))
     around = Surroundings(coarse, lambda means: torch.where(_is_within(shot, block, means), 1.0, _OUTSIDE))
     views, facts = shot.views(chosen, allowance.photos(splats, shot.pinhole), cameras), shot.facts | {"adjusted": True}
     on_progress = shot.task.begin(f"Training block {block + 1} of {len(shot.partition)}", 0, 1)
@@ -130,9 +128,8 @@ def _share_of(shot: Shot, views: int, allowance: Allowance) -> TrainRecipe:
     return replace(recipe, steps=Growth.fixed(steps), splats=Growth.fixed(splats), holdout=0, match_exposure=False)
 
 
-def _quota(shot: Shot, block: int) -> int:
-    sizes = [len(_members(shot, each)) for each in range(len(shot.partition))]
-    return shot.recipe.splats.at(len(shot.frames)) * sizes[block] // sum(sizes)
+def _quota(shot: Shot) -> int:
+    return shot.recipe.splats.at(len(shot.frames)) // len(shot.partition)
 
 
 def _is_within(shot: Shot, block: int, points: Tensor) -> Tensor:
@@ -141,7 +138,7 @@ def _is_within(shot: Shot, block: int, points: Tensor) -> Tensor:
 
 def _own(shot: Shot, block: int, gaussians: Gaussians) -> Gaussians:
     """Those within the block; over its quota, the most opaque."""
-    rows, quota = _is_within(shot, block, gaussians.means).nonzero().squeeze(1), _quota(shot, block)
+    rows, quota = _is_within(shot, block, gaussians.means).nonzero().squeeze(1), _quota(shot)
     if len(rows) > quota:
         rows = rows[gaussians.opacity_logits[rows].topk(quota).indices.sort().values]
     return gaussians if len(rows) == len(gaussians) else Gaussians(gaussians.table[rows])
@@ -150,7 +147,7 @@ def _own(shot: Shot, block: int, gaussians: Gaussians) -> Gaussians:
 def _left_coarse(shot: Shot, block: int, allowance: Allowance) -> Facts:
     """For a block that is asked to stop before it has begun."""
     assert shot.coarse
-    coarse = Scenery(shot.track.uncorrected[shot.frames], shot.device).largest(shot.coarse, allowance.gaussians())
+    coarse = Scenery(shot.track.uncorrected[shot.frames], shot.device).load([shot.coarse], allowance.gaussians())
     _save_points(shot, block, _points_within(shot, block, shot.points))
     return shot.found("survey") | shot.deliver("train", block, _own(shot, block, coarse))
 

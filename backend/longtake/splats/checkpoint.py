@@ -23,7 +23,7 @@ class Checkpoint:
     def run(self, trainer: Trainer, on_progress: OnProgress) -> None:
         """Train from where it was left, until the end or a request to stop."""
         if self.path.exists():
-            self._restore(trainer)
+            self.restore(trainer)
         saved_at = time.monotonic()
         for done in trainer.lessons():
             on_progress(done)
@@ -35,7 +35,7 @@ class Checkpoint:
             if is_stopping:
                 return
 
-    def _restore(self, trainer: Trainer) -> None:
+    def restore(self, trainer: Trainer) -> None:
         """If the schedule now allows fewer Gaussians, the frozen ones go first, and then the faintest."""
         population = trainer.population
         with np.load(self.path) as saved:

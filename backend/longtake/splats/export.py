@@ -57,7 +57,7 @@ def export_splats(job: Job, path: Path, blend: str, wanted: str, emit: Listener)
 def _refit(result: Result, shot: int, file: Path, device: torch.device, on_progress: OnProgress) -> Gaussians:
     """Train a copy of a block, blended the other way, on renders of the original. It needs no footage."""
     poses = result.track.world_from_camera[result.track.keyframe & (result.track.shot == shot)]
-    gaussians, studio = Scenery(poses, device).nearest([file], count_in(file)), studio_of(result, shot, device)
+    gaussians, studio = Scenery(poses, device).load([file], count_in(file)), studio_of(result, shot, device)
 
     def original(pose: np.ndarray, pinhole: Pinhole) -> Tensor:
         return to_pixels(studio.draw(gaussians, pinhole, torch.from_numpy(np.linalg.inv(pose))).srgb())

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 # Parameters, moments, footprints, and the table's copy while it grows. Autograd makes more copies.
 _FUSED_GAUSSIAN, _PLAIN_GAUSSIAN = 1200, 3000  # bytes
+_SETTLED = 0.6  # the share of that which is needed once it has stopped growing
 _STEP_PIXEL = 600  # bytes: the loss's intermediate images, and the tiles' lists
 _PHOTO_PIXEL = 6  # bytes, with its reductions
 _MOST_GAUSSIANS = 2**25  # so that the kernels can index a table with 32 bits
@@ -39,6 +40,9 @@ class Allowance:
         if allowed < 1.1 * step:
             raise InputError("There is too little memory for pictures this large; lower --resolution.")
         return cls(allowed - step, _FUSED_GAUSSIAN if is_gpu and recipe.rasteriser == "triton" else _PLAIN_GAUSSIAN)
+
+    def without_growth(self) -> "Allowance":
+        return replace(self, gaussian=int(_SETTLED * self.gaussian))
 
     def gaussians(self, wanted: float = _MOST_GAUSSIANS) -> int:
         return int(self.thrift * min(wanted, _GAUSSIANS_SHARE * self.spare / self.gaussian, _MOST_GAUSSIANS))

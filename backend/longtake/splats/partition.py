@@ -40,6 +40,16 @@ class Partition:
         """[V] whether a view sees more of it than of any other."""
         return self.shares.argmax(1) == block
 
+    def waves(self) -> list[list[int]]:
+        """The blocks in groups, within which no view sees much of two."""
+        is_seen, waves = self.shares >= _ALWAYS, list[list[int]]()
+        are_neighbours = is_seen.T @ is_seen
+        for block in range(len(self)):
+            if (wave := next((each for each in waves if not are_neighbours[block, each].any()), None)) is None:
+                waves.append(wave := [])
+            wave.append(block)
+        return waves
+
     def members(self, block: int, is_eligible: np.ndarray) -> np.ndarray:
         """The views that train it, of [V] that may."""
         turns = np.cumsum(np.minimum(self.shares[:, block] / _ALWAYS, 1) * is_eligible)

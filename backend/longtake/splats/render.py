@@ -21,7 +21,6 @@ from longtake.splats.scenery import Scenery
 from longtake.splats.studio import Studio, to_image
 from longtake.video.images import write_image
 
-_GAUSSIAN = 600  # bytes, to draw one
 _STRETCH = 300  # frames that share one choice of splats, if not all fit
 
 
@@ -39,14 +38,14 @@ def render_frames(job: Job, folder: Path, frames: Sequence[int] | None, wanted: 
     if missing := [frame for frame in frames if frame not in every]:
         raise InputError(f"There is no frame {missing[0]}: the footage has frames 0 to {every[-1]}.")
     device = choose_device(wanted, lambda text: emit(Notice(text)))
-    most = replace(Allowance.claim(device, REFIT, track.pinhole), gaussian=_GAUSSIAN).gaussians()
+    most = Allowance.claim(device, REFIT, track.pinhole).without_growth().gaussians()
     if is_partial := any(sum(map(count_in, paths)) > most for paths in result.splats):
-        emit(Notice(f"Only {most:,} splats fit in memory, so each frame shows the nearest."))
+        emit(Notice(f"Only {most:,} splats fit in memory, so each frame shows those that look largest."))
     folder.mkdir(parents=True, exist_ok=True)
     done = count(1)
     for (shot, _), group in groupby(frames, lambda frame: (int(track.shot[frame]), is_partial * frame // _STRETCH)):
         stretch = list(group)
-        gaussians = Scenery(track.world_from_camera[stretch], device).nearest(result.splats[shot], most)
+        gaussians = Scenery(track.world_from_camera[stretch], device).load(result.splats[shot], most)
         studio = studio_of(result, shot, device)
         studio = replace(studio, blur=studio.blur * result.filter_width**2)
         for frame in stretch:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 import numpy as np
 import torch
 
+from longtake.formats.splats import count_in
 from longtake.job.task import Facts, counted
 from longtake.report.history import Score, picture_paths
 from longtake.splats.evaluate import fit_poses, score
@@ -28,9 +29,11 @@ def run(shot: Shot, block: int, allowance: Allowance) -> Facts:
     if not len(chosen):
         return {"scores": [], "shown": []}
     shot.task.begin("Scoring", 0, 0)
-    cameras = shot.cameras("survey", "train")
+    cameras, allowance = shot.cameras("survey", "train"), allowance.without_growth()
     poses, files = cameras.world_from_camera[chosen], [shot.splats(each) for each in blocks]
-    gaussians = Scenery(poses, shot.device).nearest(files, allowance.gaussians(), shot.coarse)
+    gaussians = Scenery(poses, shot.device).load(files, allowance.gaussians())
+    if len(gaussians) < sum(map(count_in, files)):
+        shot.task.warn("Not all splats fit in memory, so the report draws those that look largest, and may score low.")
     views = shot.views(chosen, allowance.photos(len(gaussians), shot.pinhole), cameras)
     if len(held_out) and shot.recipe.correct_poses:
         is_rough = shot.found("survey").get("is_rough") or shot.found("train", block)["is_rough"]

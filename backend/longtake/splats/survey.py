@@ -24,6 +24,7 @@ _STEPS, _SPLATS = 0.3, 0.08  # as shares of the shot's
 _FEWEST_SPLATS = 100
 _FEWEST_VIEWS = 4  # for each block
 _PROBES = 20  # of what a view sees, along its long side
+_WORTHWHILE = 0.8  # more blocks must cut the views of the largest to this share
 _MOST_OVERLAP = 3  # blocks that a view may have to train; beyond it, smaller blocks would only repeat the work
 
 
@@ -32,14 +33,15 @@ def run(shot: Shot, block: int, allowance: Allowance) -> Facts:
     partition, facts = Partition.whole(count), {}
     if recipe.blocks > _most_blocks(shot):
         shot.task.warn(f"A shot of {count} keyframes is trained in no more than {_most_blocks(shot)} blocks.")
-    if _most_blocks(shot) > 1 and (recipe.blocks > 1 or not (recipe.blocks or _holds(shot, allowance, count))):
+    fits = allowance.holds(recipe.splats.at(count), count, shot.pinhole)
+    if _most_blocks(shot) > 1 and (recipe.blocks > 1 or not (recipe.blocks or fits)):
         done = _coarse(shot, allowance)
         partition, facts = _partition(shot, _seen(shot, done), allowance), {"is_rough": done.is_rough}
         gains = np.array([view.gain for view in done.views])
         shot.save("survey", 0, "cameras", Corrections(np.arange(count), done.poses, gains))
         shot.deliver("survey", 0, done.gaussians)
     shot.save("survey", 0, "partition", partition)
-    return {"blocks": len(partition), **facts}
+    return {"blocks": len(partition), "waves": partition.waves(), **facts}
 
 
 def _most_blocks(shot: Shot) -> int:
@@ -48,7 +50,8 @@ def _most_blocks(shot: Shot) -> int:
 
 def _holds(shot: Shot, allowance: Allowance, views: int) -> bool:
     """Whether a block with so many views fits."""
-    return allowance.holds(shot.recipe.splats.at(len(shot.frames)) * views // len(shot.frames), views, shot.pinhole)
+    share = views / np.count_nonzero(~shot.is_held_out)
+    return allowance.holds(int(share * shot.recipe.splats.at(len(shot.frames))), views, shot.pinhole)
 
 
 def _coarse(shot: Shot, allowance: Allowance) -> Fit:
@@ -76,16 +79,18 @@ def _seen(shot: Shot, done: Fit) -> np.ndarray:
 
 
 def _partition(shot: Shot, seen: np.ndarray, allowance: Allowance) -> Partition:
-    """The fewest blocks that fit. Where all views see everything, as in an orbit, only the splats can be made to."""
+    """The fewest blocks that fit, or else that help. None do where all views see everything, as in an orbit."""
     if shot.recipe.blocks:
         return Partition.of(seen, min(shot.recipe.blocks, _most_blocks(shot)))
+    trained = int(np.count_nonzero(~shot.is_held_out))
+    best, largest = Partition.whole(len(seen)), trained
     for blocks in range(2, _most_blocks(shot) + 1):
-        if not _holds(shot, allowance, len(seen) // blocks):
-            continue
         partition = Partition.of(seen, blocks)
         sizes = [len(partition.members(block, ~shot.is_held_out)) for block in range(blocks)]
-        if sum(sizes) > _MOST_OVERLAP * len(seen):
+        if sum(sizes) > _MOST_OVERLAP * trained:
             break
         if _holds(shot, allowance, max(sizes)):
             return partition
-    return Partition.of(seen, min(ceil(shot.recipe.splats.at(len(seen)) / allowance.gaussians()), _most_blocks(shot)))
+        if max(sizes) < _WORTHWHILE * largest:
+            best, largest = partition, max(sizes)
+    return best

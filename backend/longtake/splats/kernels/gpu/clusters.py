@@ -77,7 +77,8 @@ def mark_seen(bounds: Pointer, cluster: Real, seen: Pointer) -> None:
 @kernel
 def _cull(bounds: Pointer, count: Real, planes: Pointer, pose: Pointer, near: Real, listed: Pointer) -> None:
     cluster = tl.program_id(0) * CLUSTER + tl.arange(0, CLUSTER)
-    box, (rotation, translation) = load_row(bounds + cluster, count, cluster < count, _BOUNDS), load_pose(pose)
+    box = load_row(bounds + cluster, count, cluster < count, _BOUNDS)
+    rotation, translation = load_pose(pose)
     is_outside = cluster >= count
     for plane in tl.static_range(5):
         own = load_row(planes + 3 * plane, 1, True, 3)

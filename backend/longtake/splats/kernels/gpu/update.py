@@ -116,19 +116,15 @@ def _learn(
             shape, camera = unstacked(tl.load(table + in_shape[1], in_shape[2], 0.0), HARMONICS), load_pose(pose)
             visit, reaches = tl.load(visits + row, is_active, 0.0) + 1, tl.load(reach + row, is_active, 0.0)
             is_tethered = is_active & (tl.load(dense + row, is_active, 0) + penalties.anchors_all > 0)
-            held, of_srgb = (
-                load_row(anchor + row, count, is_tethered, 3),
-                _of_srgb(footprints, row, g, is_drawn, linear),
-            )
+            held = load_row(anchor + row, count, is_tethered, 3)
+            of_srgb = _of_srgb(footprints, row, g, is_drawn, linear)
             is_free = provided(learns != 0, is_active) & (tl.load(frozen + row, is_active, 0) == 0)
             # No load can pass a store, so those that need not wait come first.
             in_channels = [_cells(row, count, HARMONICS + channel, 3, columns, is_drawn) for channel in (0, 1, 2)]
             coefficients = [tl.load(table + each[1], each[2], 0.0) for each in in_channels]
 
-            state, ray = (
-                (table, momentum, variance, rates, betas, unbiasing(visit[None], betas), is_free),
-                ray_to(shape, camera),
-            )
+            state = table, momentum, variance, rates, betas, unbiasing(visit[None], betas), is_free
+            ray = ray_to(shape, camera)
             in_base = _cells(row, count, HARMONICS, 1, VIEW_DEPENDENT, is_active)
             normalisers = unstacked(_descend(state, in_base, CONSTANT_HARMONIC * stacked(of_srgb), 1.0), 3)
             harmonics, of_harmonics = stacked(harmonics_along(ray)), tl.zeros([STACK, WARP], tl.float32)
