@@ -2,9 +2,10 @@
 
 import logging
 import socket
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
@@ -32,16 +33,21 @@ _AT_ONCE = 128  # tasks that wait for a node, at most
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
+    with redirect_stdout(sys.stderr):  # or what Ray says of a lost node would land among the events
+        _connect(address)
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _connect(address: str) -> None:
     try:
         place = urlsplit(f"//{address}")
         socket.create_connection((place.hostname, place.port or 0), timeout=5).close()  # Ray would try for minutes
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"No Ray cluster can be used at '{address}', which should be HOST:PORT: {error}.") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
 
 
 class Cluster:

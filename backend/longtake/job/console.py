@@ -3,6 +3,7 @@
 import shutil
 import sys
 import time
+from functools import partial
 
 from longtake.job import events
 
@@ -52,4 +53,4 @@ class Console:
 
 
 def listener(as_json: bool) -> events.Listener:
-    return events.print_json if as_json else Console()
+    return partial(events.print_json, file=sys.stdout) if as_json else Console()

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, get_args
+from typing import Any, TextIO, get_args
 
 from longtake.job.errors import FAILED, LongtakeError
 
@@ -127,8 +127,8 @@ def decode(line: str) -> Event:
         raise ValueError(f"not an event: {line!r}") from error
 
 
-def print_json(event: Event) -> None:
-    print(encode(event), flush=True)
+def print_json(event: Event, file: TextIO | None = None) -> None:
+    print(encode(event), file=file, flush=True)
 
 
 def duration(seconds: float) -> str:
