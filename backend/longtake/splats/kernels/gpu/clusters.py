@@ -21,7 +21,6 @@ from longtake.splats.kernels.vectors import apply_transposed, dot
 
 CLUSTER = 128  # rows
 _BOUNDS = 7  # the box round its means, as a centre and half sizes; and its largest scale
-_MOST_WARPS = 2**15  # that share a list; more would only wait for a turn
 _SLACK = 1.001  # for rounding
 
 
@@ -40,14 +39,14 @@ class Clusters:
         _cull[(triton.cdiv(count, CLUSTER),)](bounds, count, planes, pose, near, lists[0])
         return cls(*lists)
 
-    def programs(self, each: int, warps: int) -> tuple[int]:
-        """The grid of a kernel that goes through a list, with `each` turns for a cluster."""
-        return (min((len(self.near) - 1) * each, _MOST_WARPS // warps),)
+    def programs(self, each: int = 1) -> tuple[int]:
+        """Enough for the longest list. The spare ones end at once, whereas a loop would cost registers."""
+        return ((len(self.near) - 1) * each,)
 
     def gradients(self, footprints: Tensor) -> Tensor:
         """[N + 1, GRADIENT_COLUMNS] that are zero for the clusters that are seen, and unset for the rest."""
         gradients = footprints.new_empty(len(footprints), GRADIENT_COLUMNS)
-        _clear[self.programs(1, 4)](self.seen, gradients, gradients.numel(), num_warps=4)
+        _clear[self.programs()](self.seen, gradients, gradients.numel(), num_warps=4)
         return gradients
 
 
@@ -92,7 +91,7 @@ def _cull(bounds: Pointer, count: Real, planes: Pointer, pose: Pointer, near: Re
 
 @kernel
 def _clear(seen: Pointer, gradients: Pointer, size: Real) -> None:
-    for turn in range(tl.program_id(0), tl.load(seen), tl.num_programs(0)):
-        first = tl.load(seen + 1 + turn) * (CLUSTER * GRADIENT_COLUMNS) + tl.arange(0, CLUSTER)
+    if tl.program_id(0) < tl.load(seen):
+        first = tl.load(seen + 1 + tl.program_id(0)) * (CLUSTER * GRADIENT_COLUMNS) + tl.arange(0, CLUSTER)
         for part in tl.static_range(GRADIENT_COLUMNS):
             tl.store(gradients + first + part * CLUSTER, 0.0, first + part * CLUSTER < size)

@@ -36,8 +36,8 @@ def _project(
     boxes: Pointer, near: Pointer, seen_clusters: Pointer, keeps_all: Real,
     footprints: Pointer, depths: Pointer, rows: Pointer, found: Pointer, room: Real,
 ) -> None:  # fmt: skip
-    for turn in range(tl.program_id(0), tl.load(near), tl.num_programs(0)):
-        cluster = tl.load(near + 1 + turn)
+    if tl.program_id(0) < tl.load(near):
+        cluster = tl.load(near + 1 + tl.program_id(0))
         row = cluster * CLUSTER + tl.arange(0, CLUSTER)
         shape, camera = load_row(table + row, count, row < count, HARMONICS), load_pose(pose)
         p = project(shape, camera, lens)
@@ -79,5 +79,5 @@ def forward(
     clusters = Clusters.of(boxes, view_planes(camera), pose, camera.near)
     scene = table, count, columns, pose, lens_of(camera), int(linear)
     lists = boxes, clusters.near, clusters.seen, int(keeps_all)
-    _project[clusters.programs(1, 4)](*scene, *lists, footprints, depths, rows, found.zero_(), room, num_warps=4)
+    _project[clusters.programs()](*scene, *lists, footprints, depths, rows, found.zero_(), room, num_warps=4)
     return Projection(footprints, rows.index_select(0, depths.argsort(stable=True)), found, clusters)

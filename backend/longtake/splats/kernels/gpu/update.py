@@ -107,7 +107,8 @@ def _learn(
     anchor: Pointer, dense: Pointer, reach: Pointer, frozen: Pointer, momentum: Pointer, variance: Pointer,
     visits: Pointer, pulls: Pointer, views: Pointer, stalled: Pointer, learns: Real, sums: Pointer,
 ) -> None:  # fmt: skip
-    for turn in range(tl.program_id(0), tl.load(seen) * _TURNS, tl.num_programs(0)):
+    turn = tl.program_id(0)
+    if turn < tl.load(seen) * _TURNS:
         row = tl.load(seen + 1 + turn // _TURNS) * CLUSTER + turn % _TURNS * WARP + tl.arange(0, WARP)
         g, is_drawn = _footprint_gradient(of_footprints, row, count)
         is_active = is_drawn | provided(penalties.anchors_all > 0, row < count)
@@ -174,6 +175,6 @@ def learn(
     """
     memories = p.anchor, p.dense, p.reach, p.frozen, p.momentum, p.variance, p.visits, p.pull, p.views
     scene = p.table, len(p), *view[:3], int(view[3])
-    _learn[clusters.programs(_TURNS, 1)](
+    _learn[clusters.programs(_TURNS)](
         *scene, *footprints, clusters.seen, *descent, *memories, stalled, int(learns), sums, num_warps=1
     )
