@@ -34,6 +34,7 @@ def metered(footage, job, *flags):
             match event:
                 case events.StageStarted():
                     stage = event.stage
+                    peaks[stage] = 0, 0, 0
                 case events.Notice(message) | events.Failed(message):
                     print(message, flush=True)
     card.close()

@@ -1,5 +1,6 @@
 """What LoGeR and training share about the device: its name, and keeping within its memory."""
 
+import gc
 import os
 import shutil
 import sysconfig
@@ -40,6 +41,12 @@ def claim_gpu_memory(budget_gb: float) -> float:
     allowed = max(min(budget_gb * GB - _DRIVER_BYTES, free) if budget_gb else free - _VIEWPORT_BYTES, 0.0)
     torch.cuda.set_per_process_memory_fraction(allowed / total)
     return allowed
+
+
+def release_memory() -> None:
+    """After running out. Call it outside the handler, whose traceback holds the tensors."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def peak_vram_gb(device: torch.device) -> float:

@@ -18,6 +18,7 @@ from longtake.job.errors import InputError
 from longtake.job.folder import Job
 from longtake.job.recipe import LogerRecipe, recipe_for
 from longtake.job.settings import Settings
+from longtake.job.task import Task
 from longtake.loger import fast_weights, predict, stage
 from longtake.loger.budget import bytes_needed, fitted_to
 from longtake.loger.loading import compile_layers, load_network, outline
@@ -216,6 +217,21 @@ def test_a_small_budget_shortens_the_window_with_a_notice(checkpoint, video, tmp
 
     assert (job.report()["loger_window"], len(WindowStore.open(job).paths)) == (9, 2)
     assert any("window is 9 keyframes instead of 64" in warning for warning in job.report()["warnings"])
+
+
+def test_running_out_of_memory_shortens_the_window_too(checkpoint, video, tmp_path, monkeypatch):
+    def fill(store, *others):
+        if store.recipe.window > 10:
+            raise torch.OutOfMemoryError
+
+    settings = Settings(geometry="loger", checkpoint=str(checkpoint), stride=3, until="frames", device="cpu")
+    job, events = reconstruct(video, tmp_path, settings), []
+    monkeypatch.setattr(stage, "fill", fill)
+
+    facts = stage.run(Task("loger", video, job, recipe_for(settings), "cpu", events.append))
+
+    assert 8 <= facts["loger_window"] <= 10
+    assert "Memory ran out" in str(events)
 
 
 def test_auto_leaves_loger_alone_without_a_gpu(longtake, checkpoint, video, tmp_path):

@@ -97,6 +97,25 @@ def test_the_panel_follows_a_run_to_its_cancellation(addon, monkeypatch, landsca
     assert not (tmp_path / "train").exists()
 
 
+def test_stop_and_keep_finishes_the_job_early(addon, monkeypatch, job, landscape, tmp_path):
+    from longtake.job.settings import Settings
+
+    job = shutil.copytree(job, tmp_path / "job")
+    run = addon.backend.Run.reconstruct([landscape], job, Settings(preset="draft", steps=50_000))
+    monkeypatch.setattr(addon.backend.Run, "latest", run)
+    assert not bpy.ops.longtake.stop_and_keep.poll()
+    while run.is_running and run.progress.activity != "Training":
+        list(run.poll(wait=1))
+
+    assert "longtake.stop_and_keep" in drawn(addon)
+    bpy.ops.longtake.stop_and_keep()
+    list(run.wait())
+
+    report = json.loads((job / "report.json").read_text())
+    assert (run.exit_code, run.job, report["stopped"]) == (0, job, True)
+    assert 0 < report["steps"] < 50_000
+
+
 def test_the_panel_has_loger_s_controls_and_states_the_terms_beside_the_download(addon):
     panel = drawn(addon)
     for name in ("geometry", "window", "overlap", "reset", "stride", "base_rate", "scale_mode", "checkpoint"):

@@ -101,6 +101,29 @@ def test_each_shot_shows_in_its_own_frames_and_the_timeline_is_marked(job, tmp_p
     assert [len(spline.points) for spline in part("Path").data.splines] == [20, 10]
 
 
+def test_blocks_are_objects_that_are_light_in_the_viewport_and_whole_elsewhere(addon, monkeypatch, job, tmp_path):
+    from longtake.formats.splats import Splats, count_in
+
+    bpy.ops.longtake.import_result(directory=str(job))
+    whole = read_picture(render_still(tmp_path / "whole.png"))
+    job, files = shutil.copytree(job, tmp_path / "job"), ["splats.block1.linear.ply", "splats.block2.linear.ply"]
+    splats, report = Splats.read(job / "splats.linear.ply"), json.loads((job / "report.json").read_text())
+    for name, rows in zip(files, (splats.means[:, 0] < 0, splats.means[:, 0] >= 0), strict=True):
+        Splats(*(each[rows] for each in vars(splats).values())).write(job / name)
+    (job / "report.json").write_text(json.dumps(report | {"blocks": [2], "splat_files": files}))
+    monkeypatch.setattr(addon.scene.viewport, "MOST_SPLATS", 3000)
+
+    bpy.ops.wm.read_homefile()
+    bpy.ops.longtake.import_result(directory=str(job))
+    bpy.ops.longtake.export_splats(filepath=str(tmp_path / "all.ply"))
+
+    shown = [evaluated(part(f"Splats {number}")).data for number in (1, 2)]
+    assert [each.type for each in shown] == ["GAUSSIAN_SPLAT"] * 2
+    assert sum(len(each.points) for each in shown) == pytest.approx(3000, rel=0.1)
+    assert count_in(tmp_path / "all.ply") == report["gaussians"]
+    assert psnr(read_picture(render_still(tmp_path / "blocks.png")), whole) > 30
+
+
 def test_a_damaged_job_adds_nothing(job, census, tmp_path):
     job, before = shutil.copytree(job, tmp_path / "job"), census()
     (job / "splats.linear.ply").write_bytes((job / "splats.linear.ply").read_bytes()[:9999])

@@ -3,14 +3,15 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from longtake.gpu import GB, NO_GPU, claim_gpu_memory, peak_vram_gb
-from longtake.job.errors import InputError, LongtakeError
+from longtake.gpu import GB, NO_GPU, claim_gpu_memory, peak_vram_gb, release_memory
+from longtake.job.errors import InputError
 from longtake.job.folder import replacing
 from longtake.job.task import Facts, OnProgress, Task
 from longtake.loger.budget import TooLittleMemory, bytes_needed, fitted_to
@@ -24,6 +25,7 @@ from longtake.loger.windows import at_model_size, model_size
 from longtake.video.images import read_image
 from longtake.video.keyframes import Keyframes, image_path
 
+_THRIFT = 0.85  # of the memory that proved too much, for the next attempt
 _SNAPSHOT_RATE = 25e6  # bytes of snapshots for each second of work: about a twentieth of the time of a slow disk
 
 
@@ -47,8 +49,6 @@ def run(task: Task) -> Facts:
             if is_auto:
                 return _left_to_sfm("LoGeR does not fit in the GPU's memory")
             raise
-        except torch.OutOfMemoryError:
-            raise LongtakeError("The GPU ran out of memory in LoGeR; lower --window.") from None
     if store.recipe.window < asked.window:
         task.warn(
             f"LoGeR's window is {store.recipe.window} keyframes instead of {asked.window}, with an overlap of "
@@ -74,9 +74,6 @@ def _predict(task: Task, store: WindowStore | None, checkpoint: Path, device: to
     allowed = claim_gpu_memory(budget) if device.type == "cuda" else budget * GB or inf
     weightless, keyframes = outline(checkpoint, precision), Keyframes.read(task.job.folder("frames"))
     frames = len(keyframes.indices)
-    if not store or bytes_needed(weightless, store.recipe, frames) > allowed:
-        key = WindowStore.key_for(task.job, asked, checkpoint)
-        store = WindowStore.create(task.job, key, fitted_to(allowed, weightless, asked, frames))
     if device.type == "cpu":
         task.warn("LoGeR runs on the CPU here, hundreds of times slower than on a GPU; SfM is much quicker.")
     size = model_size((keyframes.width, keyframes.height), asked.pixels)
@@ -84,8 +81,17 @@ def _predict(task: Task, store: WindowStore | None, checkpoint: Path, device: to
     def picture(view: int) -> np.ndarray:
         return at_model_size(read_image(image_path(task.job.folder("frames"), keyframes.indices[view])), size)
 
-    fill(store, load_network(checkpoint, device, precision), picture, task.begin("Predicting cameras and depth", 0, 1))
-    return store
+    while True:
+        if not store or bytes_needed(weightless, store.recipe, frames) > allowed:
+            key = WindowStore.key_for(task.job, asked, checkpoint)
+            store = WindowStore.create(task.job, key, fitted_to(allowed, weightless, asked, frames))
+        on_progress = task.begin("Predicting cameras and depth", 0, 1)
+        with suppress(torch.OutOfMemoryError):
+            fill(store, load_network(checkpoint, device, precision), picture, on_progress)
+            return store
+        release_memory()
+        allowed = _THRIFT * bytes_needed(weightless, store.recipe, frames)
+        task.warn("Memory ran out, so LoGeR starts again with a shorter window.")
 
 
 def fill(store: WindowStore, network: Network, picture: Callable[[int], np.ndarray], on_progress: OnProgress) -> None:

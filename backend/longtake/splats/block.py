@@ -32,6 +32,7 @@ from longtake.splats.trainer import Trainer
 
 _OUTSIDE = 0.15  # the urgency of growth outside the block, against 1 within
 _COARSE_SHARE = 0.25  # of a block's splats, at most, come from the survey
+_FULL = 0.99  # of the splats that fit
 _NEARLY = 2.0  # seeds are taken from up to this many times as far as their nearest camera
 _MENDING, _MENDED_FROM = 0.3, 0.4  # its steps as a share of the block's, and where it takes up the schedule
 
@@ -55,6 +56,8 @@ def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
     if facts["gaussians"] and not shot.task.job.is_stopping():
         for warning in collapse_warnings(facts | {"gaussians": len(done.gaussians)}, schedule.seeds, schedule.spacing):
             shot.task.warn(warning)
+    if len(done.gaussians) > _FULL * allowance.gaussians():
+        shot.task.warn(f"Only {allowance.gaussians():,} splats fit in memory at once, which may cost some detail.")
     _save_points(shot, block, _moved_points(shot, block, chosen, done))
     return facts | {
         "is_rough": done.is_rough,

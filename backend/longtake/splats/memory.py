@@ -1,14 +1,14 @@
 """Sharing memory out between Gaussians and photos, and asking for less when that was too much."""
 
-import gc
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import torch
 
 from longtake.formats.cameras import Pinhole
-from longtake.gpu import GB, claim_gpu_memory
+from longtake.gpu import GB, claim_gpu_memory, release_memory
 from longtake.job.errors import InputError, LongtakeError
 from longtake.job.recipe import TrainRecipe
 
@@ -61,10 +61,7 @@ def within(allowance: Allowance, work: Callable[[Allowance], T], warn: Callable[
     for thrift in _THRIFTS:
         if thrift < 1:
             warn(f"Memory ran out, so training goes on with {thrift:.0%} of the splats.")
-        try:
+        with suppress(torch.OutOfMemoryError, MemoryError):
             return work(replace(allowance, thrift=thrift))
-        except (torch.OutOfMemoryError, MemoryError):
-            pass  # leave the handler, whose traceback holds the tensors
-        gc.collect()
-        torch.cuda.empty_cache()
+        release_memory()
     raise LongtakeError("Memory ran out even with a quarter of the splats; lower --resolution.")
