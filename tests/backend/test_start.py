@@ -12,10 +12,11 @@ from demo.walk import Walk
 from longtake.formats.poses import transform
 from longtake.geometry.seeds import Seeds
 from longtake.job.recipe import PRESETS
+from longtake.splats.photos import reduced
 from longtake.splats.roughness import ROUGH, misalignment
 from longtake.splats.start import dense_start
 from longtake.splats.stereo import stereo_depth
-from longtake.splats.views import View, reduced
+from longtake.splats.views import View
 
 WALK = Walk(160, 90, frames=10, degrees=25, distortion=0)
 PIXELS = np.indices((160, 90)).T.reshape(-1, 2) + 0.5
