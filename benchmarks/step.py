@@ -10,7 +10,7 @@ import torch
 from benchmarks.common import row
 from benchmarks.plain_gsplat import PlainGsplat
 from benchmarks.scenes import Scene, now, prepared
-from longtake.gpu import GB
+from longtake.gpu import GB, claim_gpu_memory
 from longtake.job.recipe import PRESETS, Growth
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population
@@ -22,13 +22,17 @@ EPOCHS, KERNELS = 4, 14
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("scene", type=Path, help="as for against_gsplat")
 parser.add_argument("--splats", type=int, default=1_000_000)
+parser.add_argument("--memory-budget", type=float, default=24, help="in GB, to cap the allocator at")
+parser.add_argument("--alone", action="store_true", help="leave gsplat out")
 parser.add_argument("--work", type=Path, default=Path("out/scenes"))
 options = parser.parse_args()
+claim_gpu_memory(options.memory_budget)
 scene = Scene(prepared(options.scene, options.work))
 grown = replace(
     PRESETS["standard"].train, steps=Growth.fixed(2000), splats=Growth.fixed(options.splats), least_pull=0.0
 )
-done = scene.train(grown)[0]
+done, seconds = scene.train(grown)
+print(f"Grown in {seconds:.1f} s, with at most {torch.cuda.max_memory_reserved() / GB:.2f} GiB reserved")
 table, views, count = done.gaussians.table.cpu(), done.views, len(done.gaussians)
 done = replace(done, gaussians=None)
 
@@ -48,7 +52,7 @@ def gsplat():
 
 print(f"{torch.cuda.get_device_name()}, {scene.pinhole.width}x{scene.pinhole.height}, {count:,} Gaussians")
 row("Trainer", "A step", "Peak memory, without the photos")
-for epochs in (ours, gsplat):
+for epochs in [ours] if options.alone else [ours, gsplat]:
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     before, running = torch.cuda.memory_allocated(), epochs()
