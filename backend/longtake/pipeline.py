@@ -62,7 +62,7 @@ def reconstruct(
         raise InputError(f"The job cannot be written to '{output}': {error.strerror}.") from None
     with lock, closing(run.workers):
         emit(JobStarted(str(input), str(output)))
-        job.describe(input.resolve().name, settings)
+        job.describe(input, settings)
         job.set_stopping(False)
         run.all_stages()
     emit(JobFinished(str(input), str(output)))

@@ -66,6 +66,7 @@ class CameraTrack:
     exposure: np.ndarray  # [F, 3] the stops by which the frame's red, green and blue are brighter than the splats'
     world_from_camera: np.ndarray  # [F, 4, 4]
     uncorrected: np.ndarray  # [F, 4, 4] the same before training corrected it
+    start: int = 0  # the source's index of the first of them
 
     def pinhole_at(self, frame: int) -> Pinhole:
         return Pinhole(self.pinhole.width, self.pinhole.height, *self.intrinsics[frame].tolist())

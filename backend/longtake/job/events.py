@@ -54,6 +54,26 @@ class Found:
 
 
 @dataclass(frozen=True)
+class Preview:
+    """A PLY file that now holds a block's splats as they are so far, or a sample of them."""
+
+    path: str
+    shot: int
+    block: int
+    blend: str
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a job would take, before it starts."""
+
+    input: str
+    frames: int  # of the whole input, as its header claims
+    seconds: float
+    disk_bytes: int
+
+
+@dataclass(frozen=True)
 class StageFinished:
     stage: str
     seconds: float
@@ -102,6 +122,8 @@ Event = (
     | Progress
     | Notice
     | Found
+    | Preview
+    | Estimate
     | StageFinished
     | JobFinished
     | BatchFinished

@@ -85,9 +85,18 @@ class Job:
         elif any(not entry.name.startswith(".") for entry in self.root.glob("*")):
             raise InputError(f"'{self.root}' holds other files; choose an empty or new folder for the job.")
 
-    def describe(self, input_name: str, settings: Settings) -> None:
-        content = {"format_version": FORMAT_VERSION, "input": input_name, "settings": asdict(settings)}
+    def describe(self, input: Path, settings: Settings) -> None:
+        input, root = input.resolve(), self.root.resolve()
+        path = Path(os.path.relpath(input, root)) if input.drive == root.drive else input
+        content = {"format_version": FORMAT_VERSION, "input": path.as_posix(), "settings": asdict(settings)}
         write_json(self.root / _MARKER, content)
+
+    def request(self) -> tuple[Path, Settings]:
+        """The input and settings of its last run."""
+        if not (self.root / _MARKER).is_file():
+            raise InputError(f"'{self.root}' is not a Longtake job: it has no {_MARKER}.")
+        content = self._read_versioned(_MARKER)
+        return (self.root / content["input"]).resolve(), Settings(**content["settings"])
 
     def report(self) -> dict[str, Any]:
         if not (self.root / REPORT).is_file():
