@@ -7,7 +7,6 @@ import bpy
 from bpy.props import StringProperty
 from bpy_extras.io_utils import ExportHelper
 
-from longtake.job.console import Console
 from longtake.job.errors import InputError, LongtakeError
 from longtake.job.folder import CAMERAS, Job
 from longtake.job.settings import Settings
@@ -15,17 +14,11 @@ from longtake.loger.checkpoint import TERMS
 
 from .backend import Run
 from .properties import HasRequest
-
-Status = set[str]
+from .running import BackendOperator, Status, fail
 
 
 def _absolute(path: str) -> Path:
     return Path(bpy.path.abspath(path)).absolute()
-
-
-def _fail(operator: bpy.types.Operator, error: object) -> Status:
-    operator.report({"ERROR"}, str(error))
-    return {"CANCELLED"}
 
 
 def _open_result(operator: bpy.types.Operator, context: bpy.types.Context, folder: Path) -> Status:
@@ -34,61 +27,8 @@ def _open_result(operator: bpy.types.Operator, context: bpy.types.Context, folde
     try:
         open_result(Job(folder), context.window, lambda message: operator.report({"WARNING"}, message))
     except LongtakeError as error:
-        return _fail(operator, error)
+        return fail(operator, error)
     return {"FINISHED"}
-
-
-class BackendOperator(bpy.types.Operator):
-    """Runs one command of the backend, which `_start` gives and `_succeeded` takes up."""
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        cls.poll_message_set("Longtake is already running")
-        return not (Run.latest and Run.latest.is_running)
-
-    def execute(self, context: bpy.types.Context) -> Status:
-        """From a script: block until it is done."""
-        try:
-            run, console = self._start(), Console()
-        except LongtakeError as error:
-            return _fail(self, error)
-        for event in run.wait():
-            console(event)
-        return self._finish(context, run)
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:
-        """From the panel: look in on the backend a few times a second, and leave Blender to the artist."""
-        try:
-            Run.latest = self._run = self._start()
-        except LongtakeError as error:
-            return _fail(self, error)
-        self._timer = context.window_manager.event_timer_add(0.25, window=context.window)
-        context.window_manager.modal_handler_add(self)
-        return {"RUNNING_MODAL"}
-
-    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:
-        if event.type != "TIMER":
-            return {"PASS_THROUGH"}
-        if list(self._run.poll()) or not self._run.is_running:
-            _redraw_sidebars(context)
-        if self._run.is_running:
-            return {"PASS_THROUGH"}
-        context.window_manager.event_timer_remove(self._timer)
-        return self._finish(context, self._run)
-
-    def cancel(self, context: bpy.types.Context) -> None:
-        """Blender is closing the window or loading another file."""
-        context.window_manager.event_timer_remove(self._timer)
-        self._run.cancel()
-        Run.latest = None
-
-    def _finish(self, context: bpy.types.Context, run: Run) -> Status:
-        if run.error:
-            return _fail(self, run.error)
-        return {"CANCELLED"} if run.cancelled else self._succeeded(context, run)
-
-    def _succeeded(self, context: bpy.types.Context, run: Run) -> Status:
-        return {"FINISHED"}
 
 
 class Reconstruct(HasRequest, BackendOperator):
@@ -127,13 +67,6 @@ class Download(BackendOperator):
 
     def _start(self) -> Run:
         return Run("download", "--yes")
-
-
-def _redraw_sidebars(context: bpy.types.Context) -> None:
-    areas = (area for window in context.window_manager.windows for area in window.screen.areas)
-    for region in (region for area in areas if area.type == "VIEW_3D" for region in area.regions):
-        if region.type == "UI":
-            region.tag_redraw()
 
 
 class Cancel(bpy.types.Operator):
@@ -201,7 +134,7 @@ class ExportSplats(bpy.types.Operator, ExportHelper):
         try:
             export_splats(context, _absolute(self.filepath))
         except (LongtakeError, OSError) as error:
-            return _fail(self, error)
+            return fail(self, error)
         return {"FINISHED"}
 
 
