@@ -5,7 +5,8 @@ python3 run.py test     run the backend's tests, then the add-on's; further argu
 python3 run.py build    write the extension to dist/
 python3 run.py lint     run ruff and mypy
 python3 run.py backend ARGUMENT...    run the backend's Python, as in: backend -m longtake doctor
-python3 run.py blender ARGUMENT...    run the bpy wheel's Python, with the extension freshly built
+python3 run.py blender ARGUMENT...    run the bpy wheel's Python, with the extension freshly built;
+                                      for an LTS version, start with it, as in: blender 4.5 script.py
 """
 
 import os
@@ -20,8 +21,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVS = ROOT / ".envs"
-BPY, BPY_PYTHON = "bpy==5.3.*", "3.13"
+BPY_PYTHONS = {"5.3": "3.13", "5.2": "3.13", "4.5": "3.11"}  # the Python that each version of the bpy wheel needs
+LATEST, *LTS = BPY_PYTHONS
 NO_TESTS_SELECTED = 5  # pytest's exit code
+ABRUPT_PYTEST = "-uc", "import os, pytest; os._exit(pytest.main())"  # the 4.5 wheel can hang while Python exits
 
 
 def call(*command: str | Path, allow: int = 0, **environment: str) -> None:
@@ -56,11 +59,11 @@ def backend() -> Path:
 
 
 @cache
-def blender() -> Path:
+def blender(version: str = LATEST) -> Path:
     """uv finds or fetches the Python that bpy needs, but cannot see the versions that pyenv keeps inactive."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    python = next(pyenv.glob(f"versions/{BPY_PYTHON}.*[0-9]/bin/python"), BPY_PYTHON)
-    return environment("blender", python, BPY, "pytest")
+    python = next(pyenv.glob(f"versions/{BPY_PYTHONS[version]}.*[0-9]/bin/python"), BPY_PYTHONS[version])
+    return environment(f"blender-{version}", python, f"bpy=={version}.*", "pytest")
 
 
 def build() -> Path:
@@ -75,10 +78,11 @@ def build() -> Path:
     return archive
 
 
-def in_blender(*arguments: str | Path, allow: int = 0) -> None:
+def in_blender(*arguments: str | Path, version: str = LATEST, allow: int = 0) -> None:
     """Run the bpy wheel's Python with the backend at hand, and apart from the user's own Blender settings."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as resources:
-        call(blender(), *arguments, allow=allow, BLENDER_USER_RESOURCES=resources, LONGTAKE_PYTHON=str(backend()))
+        apart = {"BLENDER_USER_RESOURCES": resources, "LONGTAKE_PYTHON": str(backend())}
+        call(blender(version), *arguments, allow=allow, **apart)
 
 
 def demo() -> None:
@@ -92,6 +96,8 @@ def test(*arguments: str) -> None:
     allow = NO_TESTS_SELECTED if arguments else 0
     call(backend(), "-m", "pytest", "tests/backend", *arguments, allow=allow)
     in_blender("-m", "pytest", "tests/blender", *arguments, allow=allow)
+    for version in LTS:
+        in_blender(*ABRUPT_PYTEST, "tests/blender", *arguments, "-m", "lts", version=version, allow=NO_TESTS_SELECTED)
 
 
 def lint() -> None:
@@ -111,6 +117,9 @@ if __name__ == "__main__":
             lint()
         case ["backend", *python_arguments]:
             call(backend(), *python_arguments)
+        case ["blender", version, *python_arguments] if version in BPY_PYTHONS:
+            build()
+            in_blender(*python_arguments, version=version)
         case ["blender", *python_arguments]:
             build()
             in_blender(*python_arguments)
