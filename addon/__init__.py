@@ -2,11 +2,11 @@
 
 import bpy
 
-from . import command, operators, panel, properties
+from . import command, operators, panel, preferences, properties
 from .backend import Run
 
 _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    [*properties.CLASSES, *operators.CLASSES, *panel.CLASSES]
+    [*preferences.CLASSES, *properties.CLASSES, *operators.CLASSES, *panel.CLASSES]
 )
 _commands: list[object] = []
 

@@ -14,7 +14,7 @@ from longtake.job.folder import Job
 from longtake.job.process import EventProcess
 from longtake.job.settings import Settings
 
-from .properties import preferences
+from .preferences import preferences
 
 
 def backend_python() -> str:

@@ -10,7 +10,8 @@ from longtake.job.settings import options
 from longtake.loger.checkpoint import TERMS
 
 from .backend import Run, backend_python
-from .properties import REQUEST, preferences
+from .preferences import preferences
+from .properties import REQUEST
 
 _BASIC = ("filepath", "preset", "geometry")
 _LOGER = [name for name, (_, spec) in options().items() if spec.is_loger]

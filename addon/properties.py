@@ -1,4 +1,4 @@
-"""The backend's settings as Blender properties, and the add-on's preferences."""
+"""The backend's settings as Blender properties."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ from bpy.props import EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from longtake.job.settings import Option, options
 
-ROOT_PACKAGE = __package__.rpartition(".")[0]
 _PATH_OPTIONS = {"SKIP_SAVE", "PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else {"SKIP_SAVE"}
 
 
@@ -50,21 +49,4 @@ class Request(HasRequest, bpy.types.PropertyGroup):
     pass
 
 
-class Preferences(bpy.types.AddonPreferences):
-    bl_idname = ROOT_PACKAGE
-
-    python: StringProperty(
-        name="Backend Python",
-        description="A Python in which the longtake package is installed. LONGTAKE_PYTHON overrides it",
-        subtype="FILE_PATH",
-    )
-
-    def draw(self, context: bpy.types.Context) -> None:
-        self.layout.prop(self, "python")
-
-
-def preferences() -> Preferences:
-    return bpy.context.preferences.addons[ROOT_PACKAGE].preferences
-
-
-CLASSES = [Request, Preferences]
+CLASSES = [Request]
