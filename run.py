@@ -2,7 +2,7 @@
 
 python3 run.py demo     reconstruct the bundled clip; leaves a .blend and a picture in out/demo/
 python3 run.py test     run the backend's tests, then the add-on's; further arguments go to pytest
-python3 run.py build    write the extension to dist/
+python3 run.py build    write the extension to dist/, a zip each for Linux, Windows and macOS
 python3 run.py lint     run ruff and mypy
 python3 run.py backend ARGUMENT...    run the backend's Python, as in: backend -m longtake doctor
 python3 run.py blender ARGUMENT...    run the bpy wheel's Python, with the extension freshly built;
@@ -14,7 +14,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import tomllib
 import venv
 from functools import cache
 from pathlib import Path
@@ -23,6 +22,12 @@ ROOT = Path(__file__).resolve().parent
 ENVS = ROOT / ".envs"
 BPY_PYTHONS = {"5.3": "3.13", "5.2": "3.13", "4.5": "3.11"}  # the Python that each version of the bpy wheel needs
 LATEST, *LTS = BPY_PYTHONS
+UV = "0.14.0"  # the version that the extension bundles
+PLATFORMS = {  # Blender's name for each, and its wheels' tag
+    "linux": ("linux-x64", "manylinux2014_x86_64"),
+    "win32": ("windows-x64", "win_amd64"),
+    "darwin": ("macos-arm64", "macosx_11_0_arm64"),
+}
 NO_TESTS_SELECTED = 5  # pytest's exit code
 ABRUPT_PYTEST = "-uc", "import os, pytest; os._exit(pytest.main())"  # the 4.5 wheel can hang while Python exits
 
@@ -40,7 +45,7 @@ def python_in(name: str) -> Path:
 def uv(*arguments: str | Path) -> None:
     if not any(python_in("uv").parent.glob("uv*")):
         venv.create(ENVS / "uv", with_pip=True, clear=True)
-        call(python_in("uv"), "-m", "pip", "install", "--quiet", "uv")
+        call(python_in("uv"), "-m", "pip", "install", "--quiet", f"uv=={UV}")
     call(python_in("uv"), "-m", "uv", "--quiet", *arguments)
 
 
@@ -66,23 +71,43 @@ def blender(version: str = LATEST) -> Path:
     return environment(f"blender-{version}", python, f"bpy=={version}.*", "pytest")
 
 
-def build() -> Path:
-    manifest = tomllib.loads((ROOT / "blender_manifest.toml").read_text())
-    archive = ROOT / "dist" / f"{manifest['id']}-{manifest['version']}.zip"
-    archive.parent.mkdir(exist_ok=True)
-    shutil.rmtree(ROOT / "wheels", ignore_errors=True)
-    uv("build", "--wheel", "--python", sys.executable, "--out-dir", "wheels")
+def uv_wheel(tag: str) -> Path:
+    folder = ENVS / "downloads" / f"uv-{UV}-{tag}"
+    if not any(folder.glob("*.whl")):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as fresh:
+            wanted = f"uv=={UV}", f"--platform={tag}", "--no-deps", "--dest", fresh
+            call(python_in("uv"), "-m", "pip", "download", "-qq", *wanted)
+            (wheel,) = Path(fresh).iterdir()
+            wheel.replace(folder / wheel.name)
+    return next(folder.glob("*.whl"))
+
+
+@cache
+def build(system: str = sys.platform) -> Path:
+    """Staged apart and moved into place, so that builds and tests can run side by side."""
+    platform, tag = PLATFORMS[system]
     packager = next(blender().parents[1].glob("**/site-packages/bpy/*/scripts/addons_core/bl_pkg/cli/blender_ext.py"))
-    call(blender(), packager, "build", "--output-filepath", archive)
-    call(blender(), packager, "validate", archive)
-    return archive
+    (dist := ROOT / "dist").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=dist) as temporary:
+        stage, manifest = Path(temporary), (ROOT / "blender_manifest.toml").read_text()
+        shutil.copytree(ROOT / "addon", stage / "addon", ignore=shutil.ignore_patterns("__pycache__"))
+        for name in ("__init__.py", "LICENSE"):
+            shutil.copy(ROOT / name, stage)
+        (stage / "blender_manifest.toml").write_text(f'platforms = ["{platform}"]\n{manifest}')
+        uv("build", "--wheel", "--python", sys.executable, "--out-dir", stage / "wheels")
+        shutil.copy(uv_wheel(tag), stage / "wheels")
+        call(blender(), packager, "build", "--split-platforms", "--source-dir", stage, "--output-dir", stage)
+        (archive,) = stage.glob("*.zip")
+        call(blender(), packager, "validate", archive)
+        return archive.replace(dist / archive.name)
 
 
 def in_blender(*arguments: str | Path, version: str = LATEST, allow: int = 0) -> None:
-    """Run the bpy wheel's Python with the backend at hand, and apart from the user's own Blender settings."""
+    """Run the bpy wheel's Python with the backend and a fresh zip at hand, apart from the user's own Blender."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as resources:
-        apart = {"BLENDER_USER_RESOURCES": resources, "LONGTAKE_PYTHON": str(backend())}
-        call(blender(version), *arguments, allow=allow, **apart)
+        at_hand = {"LONGTAKE_PYTHON": str(backend()), "LONGTAKE_ZIP": str(build())}
+        call(blender(version), *arguments, allow=allow, BLENDER_USER_RESOURCES=resources, **at_hand)
 
 
 def demo() -> None:
@@ -112,16 +137,15 @@ if __name__ == "__main__":
         case ["test", *pytest_arguments]:
             test(*pytest_arguments)
         case ["build"]:
-            build()
+            for system in PLATFORMS:
+                build(system)
         case ["lint"]:
             lint()
         case ["backend", *python_arguments]:
             call(backend(), *python_arguments)
         case ["blender", version, *python_arguments] if version in BPY_PYTHONS:
-            build()
             in_blender(*python_arguments, version=version)
         case ["blender", *python_arguments]:
-            build()
             in_blender(*python_arguments)
         case _:
             sys.exit(__doc__)

@@ -15,9 +15,8 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture(scope="session", autouse=True)
 def archive():
-    assert "BLENDER_USER_RESOURCES" in os.environ, "use `python3 run.py test`, which keeps your own Blender apart"
-    subprocess.run([sys.executable, ROOT / "run.py", "build"], check=True)
-    archive = max((ROOT / "dist").glob("*.zip"), key=lambda path: path.stat().st_mtime)
+    assert "LONGTAKE_ZIP" in os.environ, "use `python3 run.py test`, which keeps your own Blender apart"
+    archive = Path(os.environ["LONGTAKE_ZIP"])
     install_extension(archive)
     return archive
 
