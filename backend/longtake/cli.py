@@ -46,11 +46,18 @@ def _reconstruct(options: argparse.Namespace, emit: events.Listener) -> int:
     from longtake.batch import reconstruct_all
 
     settings = Settings.read_from(options)
-    return reconstruct_all(arguments.job_folders(options.inputs, options.output), settings, emit)
+    return reconstruct_all(arguments.job_folders(options.inputs, options.output), settings, emit, options.preview)
+
+
+def _estimate(options: argparse.Namespace, emit: events.Listener) -> None:
+    from longtake.estimate import estimate
+
+    for path in options.inputs:
+        emit(estimate(path, Settings.read_from(options)))
 
 
 def _stop(options: argparse.Namespace, emit: events.Listener) -> None:
-    from longtake.pipeline import stop_and_keep
+    from longtake.locking import stop_and_keep
 
     stop_and_keep(Job(options.job))
     emit(events.Notice("The job will stop and keep what it has: in training at once, otherwise after this stage."))
@@ -104,9 +111,10 @@ def _parser() -> argparse.ArgumentParser:
         arguments.add_json(subparser)
         return subparser
 
-    arguments.add_reconstruct_arguments(
-        command("reconstruct", _reconstruct, "Solve the camera and train Gaussian splats")
-    )
+    reconstruct = command("reconstruct", _reconstruct, "Solve the camera and train Gaussian splats")
+    arguments.add_reconstruct_arguments(reconstruct)
+    arguments.add_preview(reconstruct)
+    arguments.add_request(command("estimate", _estimate, "Say how much time and disk space reconstruct would take"))
     stop = command("stop", _stop, "Ask a running job to stop and keep what it has")
     stop.add_argument("job", type=Path, metavar="JOB")
     arguments.add_json(stop)

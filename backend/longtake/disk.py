@@ -17,10 +17,15 @@ _GROWN = 0.3  # the share of the most splats that a scene usually reaches, at le
 def check_before(
     job: Job, stages: tuple[str, ...], recipe: Recipe, size: tuple[int, int], frames: int, frame_rate: float
 ) -> None:
-    stride, scale = recipe.frames.stride, min(recipe.frames.long_side / max(size) or 1, 1)
+    """`size` is the keyframes'."""
+    stride = recipe.frames.stride
     keyframes = frames // stride if stride else int(frames * min(_KEYFRAME_RATE / frame_rate, 1))
-    photos = _PHOTO_PIXEL * keyframes * size[0] * size[1] * scale**2
-    _check(job, stages, photos * (1 + ("seed" in stages)) + _splats(stages, recipe, keyframes))
+    _check(job, stages, least_bytes(stages, recipe, size, keyframes))
+
+
+def least_bytes(stages: tuple[str, ...], recipe: Recipe, size: tuple[int, int], keyframes: int) -> float:
+    photos = _PHOTO_PIXEL * keyframes * size[0] * size[1]
+    return photos * (1 + ("seed" in stages)) + _splats(stages, recipe, keyframes)
 
 
 def check_after_frames(job: Job, stages: tuple[str, ...], recipe: Recipe) -> None:

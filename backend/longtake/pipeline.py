@@ -6,11 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from longtake import disk
 from longtake.forecast import Forecast, expected_seconds
-from longtake.job.errors import InputError
 from longtake.job.events import (
     Event,
     JobFinished,
@@ -23,11 +20,12 @@ from longtake.job.events import (
     duration,
     print_json,
 )
-from longtake.job.folder import LOCK, Job
+from longtake.job.folder import Job
 from longtake.job.ledger import Ledger, Outcome
 from longtake.job.recipe import Recipe, recipe_for
 from longtake.job.settings import STAGES, Settings
 from longtake.job.task import Facts, Task
+from longtake.locking import working_in
 from longtake.loger.checkpoint import find_checkpoint, fingerprint, required_checkpoint
 from longtake.report.summary import publish_report
 from longtake.training import train
@@ -42,40 +40,27 @@ def reconstruct(
     emit: Listener = lambda event: None,
     recipe: Recipe | None = None,
     runner: Runner | None = None,
+    preview: bool = False,
 ) -> Job:
     """Raises LongtakeError, with a sentence for the user, when it cannot. An experiment may bring its own `recipe`."""
     footage, job = Input.at(input), Job(output.absolute())
     job.check_usable()
     run = _Run(footage, job, settings, recipe or recipe_for(settings), emit, runner or Workers())
+    run.preview = preview
     if not job.is_current("frames", run.keys["frames"]):
-        from longtake.video.sources import open_source  # slow to import, and a solved job needs no decoder
+        from longtake.video.images import fitted  # slow to import, and a solved job needs no decoder
+        from longtake.video.stretch import Stretch
 
-        source = open_source(footage)  # refuse a bad file before anything is written
-        disk.check_before(job, run.stages, run.recipe, source.size, source.expected_frames, source.frame_rate)
+        source = Stretch(footage, run.recipe.frames)  # refuse a bad file before anything is written
+        size = fitted(source.size, run.recipe.frames.long_side)
+        disk.check_before(job, run.stages, run.recipe, size, source.expected_frames, source.frame_rate)
     run.check_checkpoint()
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(output / LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another Longtake is working in '{output}'.") from None
-    except OSError as error:
-        raise InputError(f"The job cannot be written to '{output}': {error.strerror}.") from None
-    with lock, closing(run.workers):
+    with working_in(job), closing(run.workers):
         emit(JobStarted(str(input), str(output)))
         job.describe(input, settings)
-        job.set_stopping(False)
         run.all_stages()
     emit(JobFinished(str(input), str(output)))
     return job
-
-
-def stop_and_keep(job: Job) -> None:
-    if (job.root / LOCK).exists():
-        try:
-            FileLock(job.root / LOCK).acquire(blocking=False).lock.release()
-        except Timeout:
-            return job.set_stopping(True)
-    raise InputError(f"No Longtake is working in '{job.root}'.")
 
 
 class _Run:
@@ -85,6 +70,7 @@ class _Run:
         self.input, self.job, self.settings, self.recipe, self.emit = footage.path, job, settings, recipe, emit
         self.is_solved, self.workers, self.forecast = footage.model is not None, workers, Forecast()
         self.checkpoint: Path | None = None
+        self.preview = False
         self.trainer = settings.device  # settled once the keyframes are known
         self.stages = STAGES[: STAGES.index(settings.until) + 1]
         self.keys: dict[str, Any] = asdict(self.recipe)
@@ -186,7 +172,7 @@ class _Run:
         return self.workers.run(self._task(stage, recipe or self.recipe, self.settings.device), self._relay)
 
     def _task(self, stage: str, recipe: Recipe, device: str) -> Task:
-        return Task(stage, self.input, self.job, recipe, device, print_json)
+        return Task(stage, self.input, self.job, recipe, device, print_json, preview=self.preview)
 
     def _relay(self, event: Event) -> None:
         if isinstance(event, Progress):

@@ -53,12 +53,12 @@ class Lens:
 
 @dataclass(frozen=True)
 class CameraTrack:
-    """One pose for each of the source's F frames."""
+    """One pose for each of F frames: all of the source's, or a range of them."""
 
     pinhole: Pinhole  # after undistortion, at the source's size
     lenses: list[Lens]  # before it; several only from a COLMAP data set
     frame_rate: float
-    times: np.ndarray  # [F] seconds from the first frame
+    times: np.ndarray  # [F] seconds from the source's first frame
     shot: np.ndarray  # [F] from 0; each shot has a world of its own
     solved: np.ndarray  # [F] bool: from what the frame shows; the others are estimated
     keyframe: np.ndarray  # [F] bool: solved, and given to training
@@ -73,8 +73,9 @@ class CameraTrack:
 
     def write(self, folder: Path) -> None:
         columns = [getattr(self, name) for name in _COLUMNS.values()]
-        rows = zip(*((each.round(9) if each.ndim > 1 else each).tolist() for each in columns), strict=True)
-        frames = [{"index": index, **dict(zip(_COLUMNS, row, strict=True))} for index, row in enumerate(rows)]
+        values = [(each.round(9) if each.ndim > 1 else each).tolist() for each in columns]
+        indices = range(self.start, self.start + len(self.times))
+        frames = [dict(zip(("index", *_COLUMNS), row, strict=True)) for row in zip(indices, *values, strict=True)]
         content = {
             "format_version": FORMAT_VERSION,
             "intrinsics": asdict(self.pinhole),
@@ -84,7 +85,7 @@ class CameraTrack:
         }
         (folder / CAMERAS).write_text(json.dumps(content))
         xyzw = np.roll(quaternion_track(self.world_from_camera), -1, axis=1)
-        table = np.column_stack([np.arange(len(frames)), self.world_from_camera[:, :3, 3], xyzw])
+        table = np.column_stack([indices, self.world_from_camera[:, :3, 3], xyzw])
         np.savetxt(folder / TRAJECTORY, table, fmt=["%d"] + ["%.9f"] * 7)
 
     @classmethod
@@ -95,9 +96,10 @@ class CameraTrack:
                 Pinhole(**content["intrinsics"]),
                 [Lens(**lens) for lens in content["source_lenses"]],
                 content["frame_rate"],
+                start=content["frames"][0]["index"],
                 **{name: np.array([frame[key] for frame in content["frames"]]) for key, name in _COLUMNS.items()},
             )
         except FileNotFoundError:
             raise InputError(f"'{folder}' has no cameras yet; run the job at least until refine.") from None
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, LookupError, TypeError):
             raise InputError(f"'{folder / CAMERAS}' is damaged; run the job again to restore it.") from None

@@ -33,10 +33,8 @@ def camera_track(task: Task, keyframes: Keyframes, geometry: Geometry, pinhole: 
         intrinsics = path.lens_params[:, [0, 0, 1, 2]] * (crop, crop, 1, 1)
     shot = values_at(times, facts["cuts"], views.frame, views.shot[:, None])[:, 0].round().astype(int)
     is_keyframe, poses = np.isin(np.arange(len(times)), views.frame[views.solved]), path.world_from_camera
-    exposure = np.zeros((len(times), 3))
-    return CameraTrack(
-        pinhole, lenses, keyframes.frame_rate, times, shot, path.solved, is_keyframe, intrinsics, exposure, poses, poses
-    )
+    columns = times, shot, path.solved, is_keyframe, intrinsics, np.zeros((len(times), 3)), poses, poses
+    return CameraTrack(pinhole, lenses, keyframes.frame_rate, *columns, task.recipe.frames.start)
 
 
 def warn_of(task: Task, keyframes: Keyframes, track: CameraTrack) -> None:

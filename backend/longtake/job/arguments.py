@@ -25,10 +25,19 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print one typed event a line")
 
 
-def add_reconstruct_arguments(parser: argparse.ArgumentParser) -> None:
+def add_request(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "inputs", nargs="+", type=Path, metavar="INPUT", help="A video, a folder of images or a COLMAP data set"
     )
+    add_settings(parser, options())
+    add_json(parser)
+
+
+def add_preview(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--preview", action="store_true", help="With --json, offer the splats as they train")
+
+
+def add_reconstruct_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         "--output",
@@ -37,8 +46,7 @@ def add_reconstruct_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="JOB",
         help="The job folder; with several inputs, the folder that gets one job each",
     )
-    add_settings(parser, options())
-    add_json(parser)
+    add_request(parser)
 
 
 def job_folders(inputs: list[Path], output: Path) -> dict[Path, Path]:

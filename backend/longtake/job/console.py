@@ -26,6 +26,8 @@ class Console:
                 self._line(f"  {stage:<9}{'unchanged' if skipped else f'{seconds:.1f} s'}")
             case events.Notice(message):
                 self._line(f"Note: {message}")
+            case events.Estimate(input, frames):
+                self._line(f"'{input}' has {frames:,} frames. {event.describe()}")
             case events.JobFinished(job=job):
                 self._line(f"Done: '{job}'")
             case events.BatchFinished(done, failed):

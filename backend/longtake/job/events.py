@@ -72,6 +72,10 @@ class Estimate:
     seconds: float
     disk_bytes: int
 
+    def describe(self) -> str:
+        size = f"{self.disk_bytes / 1e9:.1f} GB" if self.disk_bytes > 1e9 else f"{self.disk_bytes / 1e6:.0f} MB"
+        return f"About {duration(self.seconds)}, and {size} or more"
+
 
 @dataclass(frozen=True)
 class StageFinished:

@@ -29,6 +29,8 @@ class FramesRecipe:
     spacing: float  # image motion between keyframes, as a share of the long side
     stride: int = 0  # above zero, every so many frames are keyframes instead
     masks: str = ""
+    start: int = 0  # the range of the source's frames, as in a slice
+    stop: int = 0  # 0 for its end
 
 
 @dataclass(frozen=True)
@@ -203,6 +205,8 @@ def recipe_for(settings: Settings) -> Recipe:
         long_side=settings.resolution or preset.frames.long_side,
         stride=settings.stride,
         masks=settings.masks,
+        start=max(settings.first_frame - 1, 0),
+        stop=settings.last_frame,
     )
     geometry = replace(preset.geometry, engine=settings.geometry)
     if settings.geometry != "sfm":

@@ -49,6 +49,10 @@ class Settings:
             "sfm": "Structure from motion, which needs no weights and suits paid work",
         },
     )
+    first_frame: int = option(
+        0, "First Frame", "Where to begin, counting from 1 as Blender does; 0 is the footage's start", maximum=10**7
+    )
+    last_frame: int = option(0, "Last Frame", "The last frame to use; 0 is the footage's end", maximum=10**7)
     device: str = option(
         "auto",
         "Device",
@@ -164,6 +168,8 @@ class Settings:
                 most = f" and at most {spec.maximum:,}" if math.isfinite(spec.maximum) else ""
                 raise InputError(f"{flag(name)} must be at least {spec.minimum}{most}, not {value}.")
         check_overlap(self.window, self.overlap)
+        if 0 < self.last_frame <= self.first_frame:
+            raise InputError(f"The last frame ({self.last_frame}) must come after the first ({self.first_frame}).")
 
     @classmethod
     def read_from(cls, holder: object) -> "Settings":

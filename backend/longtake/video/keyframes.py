@@ -15,7 +15,7 @@ class Keyframes:
     width: int  # of the source; the saved images may be smaller
     height: int
     frame_rate: float
-    times: list[float]  # of every source frame
+    times: list[float]  # of every frame in the range, from the source's first
     indices: list[int]  # of the source frames that were kept
 
     def time_spans(self, frames: set[int]) -> str:

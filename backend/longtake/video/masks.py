@@ -22,8 +22,9 @@ class Masks:
     def at(cls, folder: Path) -> "Masks":
         return cls(folder, Input.of_images(folder).images)
 
-    def check_count(self, frames: int) -> None:
-        if len(self.paths) not in (1, frames):
+    def check_count(self, frames: int, is_whole: bool = True) -> None:
+        """Unless `is_whole`, the footage may go on after those `frames`."""
+        if 1 < len(self.paths) < frames or (is_whole and len(self.paths) > frames):
             raise InputError(
                 f"'{self.folder}' has {len(self.paths)} masks, which is neither one for each frame nor one for all."
             )

@@ -37,6 +37,9 @@ class Source(Protocol):
 
     def frames(self) -> Iterator[Frame]: ...
 
+    def skip_roughly(self, frames: int) -> None:
+        """Have `frames()` begin near there, quickly. Its indices and times then count from that place."""
+
 
 def open_source(footage: Input) -> Source:
     """Decodes the first frames, so that a file which is no video fails here."""
@@ -62,7 +65,8 @@ class Video:
             raise InputError(f"'{path}' is not a video, or is too damaged to play.") from None
         if len(opening) == 1:
             raise InputError(f"'{path}' is a single picture, not a video; for stills, choose their folder.")
-        self._decoded = chain(opening, decoded)
+        self._stream = stream
+        self._decoded: Iterator[av.VideoFrame] = chain(opening, decoded)
         first = opening[0]
         self._turns = round(first.rotation / 90) % 4  # anticlockwise
         self.size = self._turned((round(first.width * (stream.sample_aspect_ratio or 1)), first.height))
@@ -89,6 +93,10 @@ class Video:
             is_whole = False
         if not is_whole:
             self.warnings.append(f"The video is damaged after {time:.1f} s; the part before that is used.")
+
+    def skip_roughly(self, frames: int) -> None:
+        self._container.seek((self._container.start_time or 0) + round(frames / self.frame_rate * av.time_base))
+        self._decoded = self._container.decode(self._stream)
 
     def _turned(self, size: Size) -> Size:
         return (size[1], size[0]) if self._turns % 2 else size
@@ -121,6 +129,9 @@ class ImageSequence:
                     f"{self.size[0]}x{self.size[1]}; all images must have one size and orientation."
                 )
             yield Frame(index, index / self.frame_rate, partial(resized, image), partial(_grey, image))
+
+    def skip_roughly(self, frames: int) -> None:
+        self._paths = self._paths[frames:]
 
 
 def _grey(image: np.ndarray, size: Size) -> np.ndarray:

@@ -16,7 +16,8 @@ from longtake.video.keyframes import Keyframes, image_path
 from longtake.video.masks import Masks, write_mask
 from longtake.video.motion import Measured, measure
 from longtake.video.selection import every_nth, select_keyframes
-from longtake.video.sources import Frame, open_source
+from longtake.video.sources import Frame
+from longtake.video.stretch import Stretch
 from longtake.video.trails import TRAILS, Trails
 
 _FEWEST_KEYFRAMES = 3
@@ -24,7 +25,7 @@ _FEWEST_KEYFRAMES = 3
 
 def run(task: Task) -> Facts:
     footage, recipe = Input.at(task.input), task.recipe.frames
-    source = open_source(footage)
+    source = Stretch(footage, recipe)
     size, masks = fitted(source.size, recipe.long_side), recipe.masks and Masks.at(Path(recipe.masks))
     times: list[float] = []
     sightings = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros((0, 2), np.float32), np.zeros((0, 2)))]
@@ -44,7 +45,7 @@ def run(task: Task) -> Facts:
     def keep(frame: Frame) -> int:
         write_image(image_path(task.output, frame.index), frame.rgb(size))
         if masks:
-            write_mask(task.output, frame.index, masks.of(frame.index, size))
+            write_mask(task.output, frame.index, masks.of(recipe.start + frame.index, size))
         return frame.index
 
     stride = recipe.stride or (1 if footage.model else 0)  # a data set's images have been chosen already
@@ -63,7 +64,7 @@ def run(task: Task) -> Facts:
     for warning in source.warnings:
         task.warn(warning)
     if masks:
-        masks.check_count(len(times))
+        masks.check_count(recipe.start + len(times), is_whole=not recipe.stop)
     keyframes = Keyframes(*source.size, _true_rate(source.frame_rate, times), times, indices)
     trails = Trails(*map(np.concatenate, zip(*sightings, strict=True)))
     for warning in diagnose(keyframes, trails):
@@ -75,5 +76,5 @@ def run(task: Task) -> Facts:
 
 def _true_rate(claimed: float, times: list[float]) -> float:
     """The file's own rate, such as exactly 30000/1001, unless the timestamps contradict it."""
-    measured = (len(times) - 1) / times[-1]
+    measured = (len(times) - 1) / (times[-1] - times[0])
     return claimed if abs(measured / claimed - 1) < 0.02 else measured
