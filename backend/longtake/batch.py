@@ -11,12 +11,12 @@ from longtake.pipeline import reconstruct
 from longtake.worker import Runner, Workers
 
 
-def reconstruct_all(jobs: dict[Path, Path], settings: Settings, emit: Listener) -> int:
+def reconstruct_all(jobs: dict[Path, Path], settings: Settings, emit: Listener, preview: bool = False) -> int:
     """`jobs` are folders with their inputs. Returns the highest exit code."""
     if settings.cluster:
-        failures = _on_cluster(jobs, settings, emit)
+        failures = _on_cluster(jobs, settings, emit, preview)
     else:
-        failures = [_attempt(input, job, settings, emit, Workers()) for job, input in jobs.items()]
+        failures = [_attempt(input, job, settings, emit, Workers(), preview) for job, input in jobs.items()]
     if len(jobs) > 1:
         inputs = dict(zip(map(str, jobs.values()), failures, strict=True))
         failed = {input: failure.message for input, failure in inputs.items() if failure}
@@ -24,17 +24,22 @@ def reconstruct_all(jobs: dict[Path, Path], settings: Settings, emit: Listener) 
     return max(failure.exit_code if failure else DONE for failure in failures)
 
 
-def _attempt(input: Path, job: Path, settings: Settings, emit: Listener, runner: Runner) -> Failed | None:
+def _attempt(
+    input: Path, job: Path, settings: Settings, emit: Listener, runner: Runner, preview: bool
+) -> Failed | None:
     try:
-        reconstruct(input, job, settings, emit, runner=runner)
+        reconstruct(input, job, settings, emit, runner=runner, preview=preview)
     except (LongtakeError, OSError) as error:
         emit(failure := Failed.of(error))
         return failure
     return None
 
 
-def _on_cluster(jobs: dict[Path, Path], settings: Settings, emit: Listener) -> list[Failed | None]:
-    """The events of several jobs are told a job at a time, as each ends. Progress is that of them all."""
+def _on_cluster(jobs: dict[Path, Path], settings: Settings, emit: Listener, preview: bool) -> list[Failed | None]:
+    """The events of several jobs are told a job at a time, as each ends, which is too late for previews.
+
+    Progress is that of them all.
+    """
     from longtake.cluster import Cluster, at_once, connected
 
     runners, done, lock = {job: Cluster() for job in jobs}, dict.fromkeys(jobs, 0.0), Lock()
@@ -51,7 +56,7 @@ def _on_cluster(jobs: dict[Path, Path], settings: Settings, emit: Listener) -> l
                 else:
                     held.append(event)
 
-        failure = _attempt(jobs[job], job, settings, hear, runners[job])
+        failure = _attempt(jobs[job], job, settings, hear, runners[job], preview=False)
         with lock:
             done[job] = 1.0
             for event in () if is_cancelled else held:
@@ -67,4 +72,4 @@ def _on_cluster(jobs: dict[Path, Path], settings: Settings, emit: Listener) -> l
     with connected(settings.cluster):
         if len(jobs) > 1:
             return at_once(one, jobs, cancel)
-        return [_attempt(input, job, settings, emit, runners[job]) for job, input in jobs.items()]
+        return [_attempt(input, job, settings, emit, runners[job], preview) for job, input in jobs.items()]

@@ -25,6 +25,7 @@ class Task:
     device: str
     emit: Listener
     part: Part | None = None  # of the train stage
+    preview: bool = False  # whether training shows its splats as it goes
 
     @property
     def output(self) -> Path:

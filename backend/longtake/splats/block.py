@@ -9,7 +9,6 @@ from math import ceil
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from longtake.formats.points import Points
 from longtake.geometry.extent import camera_distances
@@ -24,6 +23,7 @@ from longtake.splats.gaussians import Gaussians
 from longtake.splats.memory import Allowance
 from longtake.splats.population import Population
 from longtake.splats.poses import CorrectedPoses
+from longtake.splats.previews import Previews
 from longtake.splats.samples import Samples
 from longtake.splats.scenery import Scenery
 from longtake.splats.schedule import Schedule
@@ -48,6 +48,8 @@ def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
         return _left_coarse(shot, block, allowance)
     chosen = _members(shot, block) if shot.coarse else np.arange(len(shot.frames))
     done = (_fit_block if shot.coarse else _fit_whole)(shot, block, chosen, allowance)
+    if len(shot.partition) * shot.facts["shots"] > 1:
+        shot.show(block, done)
 
     is_home, gains = shot.partition.is_home(block)[chosen], np.array([view.gain for view in done.views])
     shot.save("train", block, "cameras", Corrections(chosen[is_home], done.poses[is_home], gains[is_home]))
@@ -88,7 +90,8 @@ def mend(shot: Shot, block: int, allowance: Allowance) -> Facts:
     steps, coverage = ceil(_MENDING * trained["steps"]), sightings / len(views) / _MENDING
     recipe = replace(shot.recipe, densify_until=0.0, coarse_until=0.0, correct_poses=False, ignore_passing=False)
     schedule = Schedule(recipe, shot.pinhole, steps, size, size, 0.0, sightings, coverage, _MENDED_FROM)
-    trainer = Trainer(population, views, CorrectedPoses(poses), shot.studio, schedule)
+    watch = Previews(shot.task, shot.number, block).offer
+    trainer = Trainer(population, views, CorrectedPoses(poses), shot.studio, schedule, watch=watch)
     masks = arrays.load(shot.path("train", block, "masks"), _Masks)
     trainer.mask_out(dict(zip(masks.views.tolist(), masks.passing, strict=True)))
     shot.checkpoint("mend", block).run(trainer, shot.task.begin("Mending seams", 0, 1))
@@ -105,23 +108,23 @@ def _fit_whole(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance)
     splats = allowance.gaussians(shot.recipe.splats.at(len(chosen)))
     views = shot.views(chosen, allowance.photos(splats, shot.pinhole), None)
     recipe, on_progress = replace(shot.recipe, splats=Growth.fixed(splats)), shot.task.begin("Training", 0, 1)
-    checkpoint = shot.checkpoint("train", block)
-    return fit(views, shot.seeds(), shot.pinhole, recipe, shot.facts, shot.device, on_progress, checkpoint)
+    checkpoint, watch = shot.checkpoint("train", block), shot.previews(block).offer
+    return fit(views, shot.seeds(), shot.pinhole, recipe, shot.facts, shot.device, on_progress, checkpoint, watch=watch)
 
 
 def _fit_block(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance) -> Fit:
     cameras, recipe, seeds = shot.cameras("survey"), _share_of(shot, len(chosen), allowance), shot.seeds()
     poses, splats = cameras.world_from_camera, recipe.splats.least
     reach, own_reach = (camera_distances(each, seeds.positions) for each in (poses, poses[chosen]))
-    seeds = seeds[(own_reach <= _NEARLY * reach) | _is_within(shot, block, torch.from_numpy(seeds.positions)).numpy()]
+    seeds = seeds[(own_reach <= _NEARLY * reach) | shot.is_within(block, torch.from_numpy(seeds.positions)).numpy()]
 
     assert shot.coarse
     coarse = Scenery(poses[chosen], shot.device).load([shot.coarse], int(_COARSE_SHARE * splats))
-    around = Surroundings(coarse, lambda means: torch.where(_is_within(shot, block, means), 1.0, _OUTSIDE))
+    around = Surroundings(coarse, lambda means: torch.where(shot.is_within(block, means), 1.0, _OUTSIDE))
     views, facts = shot.views(chosen, allowance.photos(splats, shot.pinhole), cameras), shot.facts | {"adjusted": True}
     on_progress = shot.task.begin(f"Training block {block + 1} of {len(shot.partition)}", 0, 1)
-    checkpoint = shot.checkpoint("train", block)
-    return fit(views, seeds, shot.pinhole, recipe, facts, shot.device, on_progress, checkpoint, around)
+    checkpoint, watch = shot.checkpoint("train", block), shot.previews(block).offer
+    return fit(views, seeds, shot.pinhole, recipe, facts, shot.device, on_progress, checkpoint, around, watch)
 
 
 def _share_of(shot: Shot, views: int, allowance: Allowance) -> TrainRecipe:
@@ -135,13 +138,9 @@ def _quota(shot: Shot) -> int:
     return shot.recipe.splats.at(len(shot.frames)) // len(shot.partition)
 
 
-def _is_within(shot: Shot, block: int, points: Tensor) -> Tensor:
-    return shot.partition.owners(points) == block
-
-
 def _own(shot: Shot, block: int, gaussians: Gaussians) -> Gaussians:
     """Those within the block; over its quota, the most opaque."""
-    rows, quota = _is_within(shot, block, gaussians.means).nonzero().squeeze(1), _quota(shot)
+    rows, quota = shot.is_within(block, gaussians.means).nonzero().squeeze(1), _quota(shot)
     if len(rows) > quota:
         rows = rows[gaussians.opacity_logits[rows].topk(quota).indices.sort().values]
     return gaussians if len(rows) == len(gaussians) else Gaussians(gaussians.table[rows])
@@ -168,7 +167,7 @@ def _moved_points(shot: Shot, block: int, chosen: np.ndarray, done: Fit) -> Poin
 
 
 def _points_within(shot: Shot, block: int, points: Points) -> Points:
-    return points[_is_within(shot, block, torch.from_numpy(points.positions)).numpy()]
+    return points[shot.is_within(block, torch.from_numpy(points.positions)).numpy()]
 
 
 def _save_points(shot: Shot, block: int, points: Points) -> None:

@@ -37,6 +37,7 @@ _POLLED, _PROBES = 500, 5000  # seeds, for counting cameras and for checking the
 @dataclass(frozen=True)
 class Fit:
     gaussians: Gaussians
+    reach: Tensor  # [N] as in a Population
     studio: Studio
     schedule: Schedule
     views: list[View]  # all of them, with their exposures
@@ -70,6 +71,7 @@ def fit(
     on_progress: OnProgress,
     checkpoint: Checkpoint | None = None,
     around: Surroundings | None = None,
+    watch: Callable[[Population], None] = Trainer.watch,
 ) -> Fit:
     """`facts` are those of the earlier stages."""
     is_held_out = held_out(len(views), recipe.holdout)
@@ -96,14 +98,14 @@ def fit(
     sizes = recipe.steps.at(len(views)), len(population), most_splats
     schedule = Schedule(recipe, pinhole, *sizes, spacing, seen_by, seen_by / len(training))
     corrected = CorrectedPoses(poses[~is_held_out], _STIFFNESS * pinhole.fx**2 * (not is_rough))
-    trainer = Trainer(population, start.views, corrected, studio, schedule, around.urgency if around else None)
+    trainer = Trainer(population, start.views, corrected, studio, schedule, around.urgency if around else None, watch)
     (checkpoint.run if checkpoint else Trainer.run)(trainer, on_progress)
     poses[~is_held_out] = corrected.world_from_camera()
     population.select(is_healthy(population.gaussians).nonzero().squeeze(1))
     if not len(population):
         raise LongtakeError("Training left no visible splats, so the solved cameras cannot match the pictures.")
     learnt = start.points, trainer.curves(), trainer.masks
-    return Fit(population.gaussians, studio, schedule, views, is_held_out, poses, is_rough, *learnt)
+    return Fit(population.gaussians, population.reach, studio, schedule, views, is_held_out, poses, is_rough, *learnt)
 
 
 def sightings(world_from_camera: np.ndarray, positions: np.ndarray, reach: np.ndarray, pinhole: Pinhole) -> np.ndarray:

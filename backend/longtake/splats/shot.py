@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from longtake.formats.cameras import CameraTrack, Pinhole
 from longtake.formats.points import Points
@@ -18,9 +19,10 @@ from longtake.job.ledger import Ledger, Part
 from longtake.job.task import Facts, Task
 from longtake.splats.checkpoint import Checkpoint
 from longtake.splats.evaluate import structure
-from longtake.splats.fitting import held_out
+from longtake.splats.fitting import Fit, held_out
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.partition import Partition
+from longtake.splats.previews import Previews
 from longtake.splats.studio import Studio
 from longtake.splats.views import CLIPPED, View, load_views
 
@@ -73,6 +75,18 @@ class Shot:
 
     def checkpoint(self, kind: str, block: int) -> Checkpoint:
         return Checkpoint(self.ledger.checkpoint(Part(kind, self.number, block)), self.task.job.is_stopping)
+
+    def previews(self, block: int) -> Previews:
+        """Of what lies within the block."""
+        return Previews(self.task, self.number, block, lambda each: self.is_within(block, each.gaussians.means))
+
+    def show(self, block: int, done: Fit) -> None:
+        """A preview that stays in view while other blocks train."""
+        if self.task.preview:
+            self.previews(block).show(done.gaussians, done.reach, self.is_within(block, done.gaussians.means))
+
+    def is_within(self, block: int, points: Tensor) -> Tensor:
+        return self.partition.owners(points) == block
 
     def cameras(self, *kinds: str) -> Corrections:
         """Of every keyframe, after the parts of these kinds."""

@@ -14,6 +14,7 @@ from longtake.job.task import Facts, counted
 from longtake.splats.fitting import Fit, fit
 from longtake.splats.memory import Allowance
 from longtake.splats.partition import Partition
+from longtake.splats.previews import Previews
 from longtake.splats.priors import inverse_depth
 from longtake.splats.shot import Corrections, Shot
 from longtake.splats.steps.lesson import glimpse
@@ -30,7 +31,7 @@ _MOST_OVERLAP = 3  # blocks that a view may have to train; beyond it, smaller bl
 
 def run(shot: Shot, block: int, allowance: Allowance) -> Facts:
     count, recipe = len(shot.frames), shot.recipe
-    partition, facts = Partition.whole(count), {}
+    partition, facts, done = Partition.whole(count), {}, None
     if recipe.blocks > _most_blocks(shot):
         shot.task.warn(f"A shot of {count} keyframes is trained in no more than {_most_blocks(shot)} blocks.")
     fits = allowance.holds(recipe.splats.at(count), count, shot.pinhole)
@@ -41,6 +42,9 @@ def run(shot: Shot, block: int, allowance: Allowance) -> Facts:
         shot.save("survey", 0, "cameras", Corrections(np.arange(count), done.poses, gains))
         shot.deliver("survey", 0, done.gaussians)
     shot.save("survey", 0, "partition", partition)
+    if done:
+        for each in range(len(partition)):
+            shot.show(each, done)
     return {"blocks": len(partition), "waves": partition.waves(), **facts}
 
 
@@ -63,7 +67,8 @@ def _coarse(shot: Shot, allowance: Allowance) -> Fit:
     recipe = replace(recipe, steps=steps, splats=Growth.fixed(splats), stereo_side=0, ignore_passing=False)
     views = shot.views(np.arange(count), allowance.photos(splats, size), None, size)
     on_progress = shot.task.begin("Surveying the scene", 0, 0.9)
-    return fit(views, shot.seeds(), size, recipe, shot.facts, shot.device, on_progress, shot.checkpoint("survey", 0))
+    checkpoint, watch = shot.checkpoint("survey", 0), Previews(shot.task, shot.number, 0).offer
+    return fit(views, shot.seeds(), size, recipe, shot.facts, shot.device, on_progress, checkpoint, watch=watch)
 
 
 @torch.no_grad()

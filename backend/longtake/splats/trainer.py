@@ -32,6 +32,7 @@ class Trainer:
     studio: Studio
     schedule: Schedule
     urgency: Callable[[Tensor], Tensor] | None = None  # [N] weights on growth, from [N, 3] means
+    watch: Callable[[Population], None] = lambda population: None  # before each lesson
     _random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def __post_init__(self) -> None:
@@ -69,6 +70,7 @@ class Trainer:
         seeks = start > 0 and len(order) == len(self.views) and schedule.seeks_passing(start, start + len(order))
         glimpses, step = [], start
         for views in np.array_split(order, -(-len(order) // min(self.steps.longest, schedule.longest_lesson))):
+            self.watch(self.population)
             glimpses += self.teach(step, views, calibrates=start < len(self.views), seeks=seeks)
             if schedule.densifies(step, step + len(views)):
                 self._densify(step)
