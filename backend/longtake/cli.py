@@ -70,9 +70,10 @@ def _render(options: argparse.Namespace, emit: events.Listener) -> None:
 
 
 def _export(options: argparse.Namespace, emit: events.Listener) -> None:
-    from longtake.splats.export import export_splats
+    from longtake.exports.command import export
 
-    export_splats(Job(options.job), options.output, options.blend, options.device, emit)
+    choices = options.kind, options.footage, options.blend, options.format, options.device
+    export(Job(options.job), options.output, *choices, emit)
 
 
 def _download(options: argparse.Namespace, emit: events.Listener) -> None:
@@ -121,7 +122,17 @@ def _parser() -> argparse.ArgumentParser:
     job_command("render", _render, "Draw the splats through the tracked camera", "FOLDER").add_argument(
         "--frames", nargs="+", type=int, metavar="INDEX", help="Source frames, from 0 (default: all)"
     )
-    job_command("export", _export, "Write the splats for another program", "FILE.ply").add_argument(
+    export = job_command("export", _export, "Write splats, a data set, plates or a mesh for another program", "PATH")
+    export.add_argument(
+        "--as",
+        dest="kind",
+        choices=("splats", "colmap", "plates", "mesh"),
+        default="splats",
+        help="Splats go to a .ply, .spz or USD file, a mesh to a .ply, and the others to a folder (default: splats)",
+    )
+    export.add_argument("--footage", type=Path, metavar="PATH", help="For colmap and plates (default: the job's input)")
+    export.add_argument("--format", choices=("png", "jpg"), help="Of pictures (default: png plates, jpg for colmap)")
+    export.add_argument(
         "--blend",
         choices=("srgb", "linear"),
         default="srgb",

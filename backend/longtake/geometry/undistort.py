@@ -1,5 +1,6 @@
 """From the footage's lenses to one ideal pinhole camera."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -50,28 +51,46 @@ def undistort_keyframes(
 
     @lru_cache(maxsize=4)
     def sources(lens: int) -> np.ndarray:
-        return _sources(lenses[lens], pinhole.resized(*size))
+        return places_in_footage(lenses[lens], pinhole.resized(*size))
 
     def undistort(view: int) -> None:
-        def resampled(image: np.ndarray) -> np.ndarray:
-            return cv2.remap(image, sources(views.lens[view]), np.empty(0), cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
-
-        frame = views.frame[view]
-        write_image(image_path(task.output, frame), resampled(read_image(image_path(folder, frame))))
+        frame, places = views.frame[view], sources(views.lens[view])
+        write_image(image_path(task.output, frame), resampled(read_image(image_path(folder, frame)), places))
         if (mask := read_mask(folder, frame, size)) is not None:
-            write_mask(task.output, frame, resampled(mask))
+            write_mask(task.output, frame, resampled(mask, places))
 
     parallel_map(undistort, np.flatnonzero(views.solved).tolist(), on_progress)
 
 
-def _sources(lens: Lens, target: Pinhole) -> np.ndarray:
-    """[H, W, 2] where each of the target's pixels lies in the lens's picture, reduced to the target's size.
+def resampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return cv2.remap(image, places, np.empty(0), cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
 
-    The lens is worked out at the centres of blocks, with a ring of them beyond the edge, and interpolated.
+
+def places_in_footage(lens: Lens, plate: Pinhole) -> np.ndarray:
+    """[H, W, 2] where each of the plate's pixels lies in the lens's picture, reduced to the plate's size."""
+
+    def places(pixels: np.ndarray) -> np.ndarray:
+        rays = np.insert((pixels - (plate.cx, plate.cy)) / (plate.fx, plate.fy), 2, 1, axis=1)
+        return camera_of(lens).img_from_cam(rays) * (plate.width, plate.height) / (lens.width, lens.height)
+
+    return _at_every_pixel(places, plate.width, plate.height)
+
+
+def places_in_plate(lens: Lens, plate: Pinhole) -> np.ndarray:
+    """[H, W, 2] where each of the lens's pixels lies in the plate, or beyond its edge."""
+
+    def places(pixels: np.ndarray) -> np.ndarray:
+        return plate.project(np.insert(camera_of(lens).cam_from_img(pixels), 2, 1, axis=1))
+
+    return _at_every_pixel(places, lens.width, lens.height)
+
+
+def _at_every_pixel(places: Callable[[np.ndarray], np.ndarray], width: int, height: int) -> np.ndarray:
+    """[H, W, 2] counted from the first pixel's centre, as OpenCV does.
+
+    `places` is worked out at the centres of blocks, with a ring of them beyond the edge, and interpolated.
     """
-    size = (target.width, target.height)
-    x, y = np.meshgrid(*(_BLOCK * np.arange(-0.5, side / _BLOCK + 1.5) for side in size))
-    rays = np.dstack([(x - target.cx) / target.fx, (y - target.cy) / target.fy, np.ones_like(x)]).reshape(-1, 3)
-    coarse = camera_of(lens).img_from_cam(rays) * size / (lens.width, lens.height) - 0.5
-    fine = cv2.resize(coarse.reshape(*x.shape, 2).astype(np.float32), None, fx=_BLOCK, fy=_BLOCK)
-    return fine[_BLOCK : _BLOCK + target.height, _BLOCK : _BLOCK + target.width].copy()
+    centres = np.dstack(np.meshgrid(*(_BLOCK * np.arange(-0.5, side / _BLOCK + 1.5) for side in (width, height))))
+    coarse = places(centres.reshape(-1, 2)).reshape(centres.shape) - 0.5
+    fine = cv2.resize(coarse.astype(np.float32), None, fx=_BLOCK, fy=_BLOCK)
+    return fine[_BLOCK : _BLOCK + height, _BLOCK : _BLOCK + width].copy()

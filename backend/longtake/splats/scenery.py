@@ -31,10 +31,10 @@ class Scenery:
         if len(is_kept) > most:
             sizes = torch.cat([self._apparent_sizes(each) for each in self._chunks(paths)])
             is_kept[sizes.argsort(descending=True)[most:]] = False
-        table, read, held = self._centres.new_empty(int(is_kept.sum()), table_width(MAX_DEGREE)), 0, 0
+        table, read, held = self._centres.new_zeros(int(is_kept.sum()), table_width(MAX_DEGREE)), 0, 0
         for each in self._chunks(paths):
             rows = each.table[is_kept[read : read + len(each)]]
-            table[held : held + len(rows)] = rows
+            table[held : held + len(rows), : rows.shape[1]] = rows  # a file may have a lower degree
             read, held = read + len(each), held + len(rows)
         return Gaussians(table)
 

@@ -1,0 +1,45 @@
+"""Choosing the export. Each loads only its own libraries: pycolmap and torch must not share a process."""
+
+from pathlib import Path
+
+from longtake.job.errors import InputError
+from longtake.job.events import Listener, Progress
+from longtake.job.folder import Job
+from longtake.job.result import Result
+
+
+def export(
+    job: Job,
+    path: Path,
+    kind: str,
+    footage: Path | None,
+    blend: str,
+    extension: str | None,
+    device: str,
+    emit: Listener,
+) -> None:
+    result = Result.read(job, needs_splats=kind in ("splats", "mesh"))
+    if kind == "splats":
+        from longtake.exports.splat_files import export_splats
+
+        export_splats(result, path, blend, device, emit)
+    elif kind == "mesh":
+        from longtake.exports.mesh import export_mesh
+
+        export_mesh(result, path, device, emit)
+    elif kind == "colmap":
+        from longtake.exports.data_set import export_data_set
+
+        export_data_set(result, footage or _recorded_input(job), path, extension or "jpg", emit)
+    else:
+        from longtake.exports.plates import export_plates
+
+        export_plates(result, footage or _recorded_input(job), path, extension or "png", emit)
+    emit(Progress("export", "Exported", 1.0))
+
+
+def _recorded_input(job: Job) -> Path:
+    try:
+        return job.request()[0]
+    except InputError:
+        raise InputError(f"'{job.root}' does not record its footage; say where it is with --footage.") from None
