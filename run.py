@@ -4,12 +4,14 @@ python3 run.py demo     reconstruct the bundled clip; leaves a .blend and a pict
 python3 run.py test     run the backend's tests, then the add-on's; further arguments go to pytest
 python3 run.py build    write the extension to dist/, a zip each for Linux, Windows and macOS
 python3 run.py lint     run ruff and mypy
+python3 run.py lock     pin the newest versions, for the tests and for the extension's set-up
 python3 run.py backend ARGUMENT...    run the backend's Python, as in: backend -m longtake doctor
 python3 run.py blender ARGUMENT...    run the bpy wheel's Python, with the extension freshly built;
                                       for an LTS version, start with it, as in: blender 4.5 script.py
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,11 +25,13 @@ ENVS = ROOT / ".envs"
 BPY_PYTHONS = {"5.3": "3.13", "5.2": "3.13", "4.5": "3.11"}  # the Python that each version of the bpy wheel needs
 LATEST, *LTS = BPY_PYTHONS
 UV = "0.14.0"  # the version that the extension bundles
-PLATFORMS = {  # Blender's name for each, and its wheels' tag
-    "linux": ("linux-x64", "manylinux2014_x86_64"),
-    "win32": ("windows-x64", "win_amd64"),
-    "darwin": ("macos-arm64", "macosx_11_0_arm64"),
+PLATFORMS = {  # Blender's name for each, the tag of uv's wheel, and uv's name
+    "linux": ("linux-x64", "manylinux2014_x86_64", "x86_64-manylinux_2_28"),
+    "win32": ("windows-x64", "win_amd64", "x86_64-pc-windows-msvc"),
+    "darwin": ("macos-arm64", "macosx_11_0_arm64", "aarch64-apple-darwin"),
 }
+PINS = Path("addon/install/installer/pins")  # relative, since uv splits the path of a constraints file at spaces
+OLDEST_MACOS = "14.0"
 NO_TESTS_SELECTED = 5  # pytest's exit code
 ABRUPT_PYTEST = "-uc", "import os, pytest; os._exit(pytest.main())"  # the 4.5 wheel can hang while Python exits
 
@@ -42,11 +46,11 @@ def python_in(name: str) -> Path:
     return ENVS / name / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
-def uv(*arguments: str | Path) -> None:
+def uv(*arguments: str | Path, **environment: str) -> None:
     if not any(python_in("uv").parent.glob("uv*")):
         venv.create(ENVS / "uv", with_pip=True, clear=True)
         call(python_in("uv"), "-m", "pip", "install", "--quiet", f"uv=={UV}")
-    call(python_in("uv"), "-m", "uv", "--quiet", *arguments)
+    call(python_in("uv"), "-m", "uv", "--quiet", *arguments, allow=0, **environment)
 
 
 def environment(name: str, python: str | Path, *requirements: str) -> Path:
@@ -60,7 +64,8 @@ def environment(name: str, python: str | Path, *requirements: str) -> Path:
 @cache
 def backend() -> Path:
     gpu_build = ["--torch-backend=auto"] if os.name == "nt" else []  # PyPI's torch has CUDA on Linux only
-    return environment("backend", sys.executable, "--editable=.[ray]", "--group=test", "--group=lint", *gpu_build)
+    wanted = "--editable=.[ray]", "--group=test", "--group=lint", f"--constraints={PINS / sys.platform}-cpu.txt"
+    return environment("backend", sys.executable, *wanted, *gpu_build)
 
 
 @cache
@@ -86,7 +91,7 @@ def uv_wheel(tag: str) -> Path:
 @cache
 def build(system: str = sys.platform) -> Path:
     """Staged apart and moved into place, so that builds and tests can run side by side."""
-    platform, tag = PLATFORMS[system]
+    platform, tag, _ = PLATFORMS[system]
     packager = next(blender().parents[1].glob("**/site-packages/bpy/*/scripts/addons_core/bl_pkg/cli/blender_ext.py"))
     (dist := ROOT / "dist").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=dist) as temporary:
@@ -103,10 +108,23 @@ def build(system: str = sys.platform) -> Path:
         return archive.replace(dist / archive.name)
 
 
+def lock() -> None:
+    """CUDA's libraries are left out: each build of torch names its own."""
+    python = (ROOT / PINS / "python.txt").read_text().strip()
+    for system, (_, _, target) in PLATFORMS.items():
+        for device in ["cpu"] if system == "darwin" else ["cpu", "cuda"]:
+            pins = ROOT / PINS / f"{system}-{device}.txt"
+            wanted = ["pyproject.toml", "--group=system", *(["--group=gpu-tested"] if device == "cuda" else [])]
+            where = f"--python-platform={target}", f"--python-version={python}", f"--output-file={pins}"
+            how = "--upgrade", "--no-build", "--no-annotate", "--custom-compile-command=python3 run.py lock"
+            uv("pip", "compile", *wanted, *where, *how, MACOSX_DEPLOYMENT_TARGET=OLDEST_MACOS)
+            pins.write_text(re.sub(r"(?m)^(nvidia|cuda)-.*\n", "", pins.read_text()))
+
+
 def in_blender(*arguments: str | Path, version: str = LATEST, allow: int = 0) -> None:
     """Run the bpy wheel's Python with the backend and a fresh zip at hand, apart from the user's own Blender."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as resources:
-        at_hand = {"LONGTAKE_PYTHON": str(backend()), "LONGTAKE_ZIP": str(build())}
+        at_hand = {"LONGTAKE_PYTHON": str(backend()), "LONGTAKE_ZIP": str(build()), "LONGTAKE_HOME": resources}
         call(blender(version), *arguments, allow=allow, BLENDER_USER_RESOURCES=resources, **at_hand)
 
 
@@ -141,6 +159,8 @@ if __name__ == "__main__":
                 build(system)
         case ["lint"]:
             lint()
+        case ["lock"]:
+            lock()
         case ["backend", *python_arguments]:
             call(backend(), *python_arguments)
         case ["blender", version, *python_arguments] if version in BPY_PYTHONS:

@@ -1,4 +1,4 @@
-"""`blender -b -c longtake INPUT... -o OUT`: reconstruct each input and save it as a .blend in its job folder."""
+"""`blender -b -c longtake`: set up the backend, or reconstruct each input and save it as a .blend in its job folder."""
 
 import argparse
 from pathlib import Path
@@ -9,30 +9,65 @@ from longtake.job import arguments, console, events
 from longtake.job.errors import CANCELLED, DONE, LongtakeError
 from longtake.job.folder import CAMERAS, Job
 from longtake.job.settings import Settings
+from longtake.loger.checkpoint import TERMS
 
+from . import install
 from .backend import Run
+from .preferences import preferences
+
+_COMMAND = "blender -b -c longtake"
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser("blender -b -c longtake", description="Reconstruct videos into .blend files.")
-    arguments.add_reconstruct_arguments(parser)
+    parser, work = (_set_up_parser(), _set_up) if "--set-up" in argv else (_reconstruct_parser(), _reconstruct)
     try:
         options = parser.parse_args(argv)
     except SystemExit as leaving:
         return int(leaving.code or DONE)
     emit = console.listener(options.json)
     try:
-        run = Run.reconstruct(options.inputs, options.output, Settings.read_from(options))
-        for event in run.wait():
-            if isinstance(event, events.JobFinished) and (Path(event.job) / CAMERAS).exists():
-                _save_scene(Path(event.job).absolute(), Path(event.input).resolve().stem, emit)
-            emit(event)
+        return work(options, emit)
     except LongtakeError as error:
         emit(events.Failed.of(error))
         return error.exit_code
     except KeyboardInterrupt:
         emit(events.Cancelled())
         return CANCELLED
+
+
+def _set_up_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(_COMMAND, description="Install the backend if need be, and test it.")
+    parser.add_argument("--set-up", action="store_true", required=True, help="Downloads need Blender's --online-mode")
+    parser.add_argument("--repair", action="store_true", help="Delete the backend and download it again")
+    parser.add_argument("--loger", action="store_true", help=f"Also get LoGeR. {TERMS}")
+    arguments.add_json(parser)
+    return parser
+
+
+def _set_up(options: argparse.Namespace, emit: events.Listener) -> int:
+    install.set_up(emit, options.repair, options.loger)
+    return DONE
+
+
+def _reconstruct_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        _COMMAND,
+        description="Reconstruct videos into .blend files.",
+        epilog="Before the first time: blender -b --online-mode -c longtake --set-up",
+    )
+    arguments.add_reconstruct_arguments(parser)
+    parser.set_defaults(geometry=preferences().geometry)
+    return parser
+
+
+def _reconstruct(options: argparse.Namespace, emit: events.Listener) -> int:
+    settings = Settings.read_from(options)
+    install.require(emit)
+    run = Run.reconstruct(options.inputs, options.output, settings)
+    for event in run.wait():
+        if isinstance(event, events.JobFinished) and (Path(event.job) / CAMERAS).exists():
+            _save_scene(Path(event.job).absolute(), Path(event.input).resolve().stem, emit)
+        emit(event)
     assert run.exit_code is not None
     return run.exit_code
 

@@ -19,6 +19,11 @@ class Preferences(bpy.types.AddonPreferences):
         description=_GEOMETRY.help,
         items=[(value, _ENGINE_LABELS[value], text) for value, text in _GEOMETRY.choices.items()],
     )
+    folder: StringProperty(
+        name="Backend Folder",
+        description="Where set-up keeps the backend; if empty, with your caches. LONGTAKE_HOME overrides it",
+        subtype="DIR_PATH",
+    )
     python: StringProperty(
         name="Own Python",
         description="A Python with the longtake package, instead of set-up's. LONGTAKE_PYTHON overrides it",
@@ -26,10 +31,9 @@ class Preferences(bpy.types.AddonPreferences):
     )
 
     def draw(self, context: bpy.types.Context) -> None:
-        from . import install  # which reads these preferences
+        from .install.box import draw_preferences  # which reads these preferences
 
-        install.draw(self.layout, context)
-        self.layout.prop(self, "geometry")
+        draw_preferences(self.layout, context)
 
 
 def preferences() -> Preferences:

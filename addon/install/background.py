@@ -1,0 +1,52 @@
+"""Looking in on a set-up while the artist works.
+
+Timers do it, since a modal operator would end with the Preferences window, or when another file is loaded.
+"""
+
+from collections.abc import Callable
+
+import bpy
+
+from longtake.job.console import Console
+
+from .attempt import Attempt
+
+_INTERVAL = 0.25  # seconds
+_timers: list[Callable[[], float | None]] = []
+
+
+def watch(attempt: Attempt, then: Callable[[], None] | None = None) -> None:
+    """Loading another file drops `then`, which was meant for this one. Without a window, this blocks."""
+    if bpy.app.background:
+        attempt.wait(Console())
+        return then() if then else None
+
+    def look_in() -> float | None:
+        if attempt.poll() or not attempt.is_running:
+            _redraw()
+        return _INTERVAL if attempt.is_running else None
+
+    def go_on() -> float | None:
+        if then and attempt.has_succeeded:
+            with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
+                then()
+        return _INTERVAL if attempt.is_running else None
+
+    stop()
+    _timers.extend((look_in, go_on))
+    bpy.app.timers.register(look_in, persistent=True)
+    bpy.app.timers.register(go_on)
+
+
+def stop() -> None:
+    for timer in filter(bpy.app.timers.is_registered, _timers):
+        bpy.app.timers.unregister(timer)
+    _timers.clear()
+
+
+def _redraw() -> None:
+    """Not the viewport itself, which may be slow to draw."""
+    for area in (area for window in bpy.context.window_manager.windows for area in window.screen.areas):
+        for region in area.regions:
+            if (area.type, region.type) in (("VIEW_3D", "UI"), ("PREFERENCES", "WINDOW")):
+                region.tag_redraw()

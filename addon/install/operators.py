@@ -1,0 +1,112 @@
+"""Offering, starting and cancelling a set-up."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty
+from bpy.types import Context, Event
+
+from longtake.job.console import Console
+from longtake.job.errors import LongtakeError
+
+from ..preferences import preferences
+from . import background, box
+from .attempt import Attempt
+from .installer.machine import has_nvidia_gpu
+
+Status = set[str]
+
+
+class _Starts(bpy.types.Operator):
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Longtake is already being set up")
+        return not Attempt.under_way()
+
+    def _try(self, work: Callable[[], None]) -> Status:
+        try:
+            work()
+        except LongtakeError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+class SetUp(_Starts):
+    bl_idname = "longtake.set_up"
+    bl_label = "Set Up Longtake"
+
+    repair: BoolProperty(name="Repair", description="Delete the backend and download it again", options={"SKIP_SAVE"})
+    loger: BoolProperty(name="LoGeR", description="Also download LoGeR's weights", options={"SKIP_SAVE"})
+
+    @classmethod
+    def description(cls, context: Context, properties: "SetUp") -> str:
+        if properties.repair:
+            return "Delete the backend and download it again. Jobs and LoGeR's weights are kept"
+        return "Install what the backend lacks, and test it"
+
+    def execute(self, context: Context) -> Status:
+        """From a script: block until it is done."""
+        return self._try(lambda: Attempt(self.repair, self.loger).wait(Console()))
+
+    def invoke(self, context: Context, event: Event) -> Status:
+        return self._try(lambda: background.watch(Attempt(self.repair, self.loger)))
+
+
+class Offer(_Starts):
+    """Download and install the programs that do Longtake's work"""
+
+    bl_idname = "longtake.offer_set_up"
+    bl_label = "Set Up Longtake"
+    bl_options = {"INTERNAL"}  # noqa: RUF012
+
+    then: ClassVar[Callable[[], None] | None] = None  # what the next dialog goes on to
+
+    gpu: BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
+    geometry: EnumProperty(
+        name="Geometry",
+        items=[
+            ("loger", "LoGeR", "A network that predicts cameras and depth"),
+            ("sfm", "SfM, for Paid Work", "Structure from motion, which needs no weights"),
+        ],
+        options={"SKIP_SAVE"},
+    )
+
+    def invoke(self, context: Context, event: Event) -> Status:
+        self.gpu = has_nvidia_gpu()
+        if preferences().geometry == "sfm":
+            self.geometry = "sfm"
+        return context.window_manager.invoke_props_dialog(self, width=box.DIALOG_WIDTH, confirm_text="Set Up")
+
+    def draw(self, context: Context) -> None:
+        box.draw_offer(self.layout, context, self)
+
+    def execute(self, context: Context) -> Status:
+        then, Offer.then = Offer.then, None
+        if self.gpu:
+            preferences().geometry = self.geometry
+            context.preferences.is_dirty = True  # or Blender would not save it
+        return self._try(lambda: background.watch(Attempt(loger=self.gpu and self.geometry == "loger"), then))
+
+    def cancel(self, context: Context) -> None:
+        Offer.then = None
+
+
+class CancelSetUp(bpy.types.Operator):
+    """Stop at once. The packages that have arrived are kept for the next time"""
+
+    bl_idname = "longtake.cancel_set_up"
+    bl_label = "Cancel"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return (attempt := Attempt.under_way()) is not None and not attempt.cancelled
+
+    def execute(self, context: Context) -> Status:
+        assert Attempt.latest
+        Attempt.latest.cancel()
+        return {"FINISHED"}
+
+
+CLASSES = [SetUp, Offer, CancelSetUp]
