@@ -76,6 +76,13 @@ def _export(options: argparse.Namespace, emit: events.Listener) -> None:
     export(Job(options.job), options.output, *choices, emit)
 
 
+def _retrain(options: argparse.Namespace, emit: events.Listener) -> None:
+    from longtake.splats.retraining.command import retrain
+
+    settings = Settings(steps=options.steps, device=options.device, memory_budget=options.memory_budget)
+    retrain(Job(options.job), options.splats, options.output, settings, emit)
+
+
 def _download(options: argparse.Namespace, emit: events.Listener) -> None:
     from longtake.loger.download import download
 
@@ -138,6 +145,11 @@ def _parser() -> argparse.ArgumentParser:
         default="srgb",
         help="How that program blends; the splats are refitted if it differs from the job's (default: srgb)",
     )
+    retrain = job_command("retrain", _retrain, "Train edited splats again; what was removed stays removed", "FOLDER")
+    retrain.add_argument(
+        "--splats", required=True, type=Path, metavar="FOLDER", help="The edited splats, in files named as the job's"
+    )
+    arguments.add_settings(retrain, ["steps", "memory_budget"])
     download = command("download", _download, "Get LoGeR's weights, after stating their size and licence position")
     download.add_argument("--variant", choices=checkpoint.VARIANTS, default=checkpoint.VARIANTS[0])
     download.add_argument("--yes", action="store_true", help="Go ahead without asking")

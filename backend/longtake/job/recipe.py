@@ -4,6 +4,7 @@ A stage runs again when its part of the recipe changes, so nothing here may depe
 """
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 from longtake.job.settings import Settings, check_overlap
 
@@ -21,6 +22,9 @@ class Growth:
 
     def at(self, keyframes: int) -> int:
         return max(self.per_keyframe * keyframes, self.least)
+
+    def scaled(self, share: float) -> "Growth":
+        return Growth(ceil(share * self.per_keyframe), ceil(share * self.least))
 
 
 @dataclass(frozen=True)
@@ -187,6 +191,8 @@ POSE_FIT = replace(
     REFIT, steps=Growth(24, 0), pace=0.0, coarse_until=0.65, depth_weights=(0.0, 0.0), correct_poses=True
 )
 
+_RETRAINING = 0.3  # its steps, as a share of the job's
+
 
 def recipe_for(settings: Settings) -> Recipe:
     preset = PRESETS[settings.preset]
@@ -213,3 +219,19 @@ def recipe_for(settings: Settings) -> Recipe:
         loger = LogerRecipe(settings.checkpoint, settings.window, settings.overlap, settings.reset, settings.base_rate)
         geometry = replace(geometry, loger=loger, scale_mode=settings.scale_mode)
     return replace(preset, frames=frames, geometry=geometry, train=train)
+
+
+def retraining_recipe(trained: Settings, asked: Settings) -> TrainRecipe:
+    """For a job that was `trained` so: the same photos and losses, but no splat is added and no camera moves."""
+    recipe = recipe_for(trained).train
+    return replace(
+        recipe,
+        steps=Growth.fixed(asked.steps) if asked.steps else recipe.steps.scaled(_RETRAINING),
+        memory_budget=asked.memory_budget,
+        rasteriser=asked.rasteriser,
+        coarse_until=0.0,
+        densify_until=0.0,
+        depth_weights=(0.0, 0.0),
+        anchor_all=False,
+        correct_poses=False,
+    )

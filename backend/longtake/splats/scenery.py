@@ -22,15 +22,17 @@ class Scenery:
         centres = world_from_camera[:: len(world_from_camera) // _CAMERAS + 1, :3, 3]
         self._centres = torch.tensor(centres, dtype=torch.float32, device=device)
 
-    def load(self, paths: Sequence[Path], most: int) -> Gaussians:
+    def load(self, paths: Sequence[Path], most: int, among: np.ndarray | None = None) -> Gaussians:
         """All the files' splats, or the `most` that look largest: the nearest would leave out the sky.
 
-        The files are read twice if there is a choice to make, so that only what is chosen is ever held.
+        The files are read twice if there is a choice to make, so that only what is chosen is ever held. `among` [N]
+        says which of their rows may be.
         """
-        is_kept = torch.ones(sum(map(count_in, paths)), dtype=torch.bool, device=self._centres.device)
-        if len(is_kept) > most:
+        among = np.ones(sum(map(count_in, paths)), bool) if among is None else among
+        is_kept = torch.tensor(among, device=self._centres.device)
+        if among.sum() > most:
             sizes = torch.cat([self._apparent_sizes(each) for each in self._chunks(paths)])
-            is_kept[sizes.argsort(descending=True)[most:]] = False
+            is_kept[sizes.masked_fill_(~is_kept, -1).argsort(descending=True)[most:]] = False
         table, read, held = self._centres.new_zeros(int(is_kept.sum()), table_width(MAX_DEGREE)), 0, 0
         for each in self._chunks(paths):
             rows = each.table[is_kept[read : read + len(each)]]

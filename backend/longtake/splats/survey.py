@@ -4,7 +4,6 @@ That model gives every block the same poses, exposures and background, and shows
 """
 
 from dataclasses import replace
-from math import ceil
 
 import numpy as np
 import torch
@@ -63,7 +62,7 @@ def _coarse(shot: Shot, allowance: Allowance) -> Fit:
     splats = allowance.gaussians(max(_SPLATS * recipe.splats.at(count), _FEWEST_SPLATS))
     sizes = [full.scaled(min(side / max(full.width, full.height), 0.5)) for side in _SIDES]
     size = next((each for each in sizes if allowance.holds(splats, count, each)), sizes[-1])
-    steps = Growth(ceil(_STEPS * recipe.steps.per_keyframe), ceil(_STEPS * recipe.steps.least))
+    steps = recipe.steps.scaled(_STEPS)
     recipe = replace(recipe, steps=steps, splats=Growth.fixed(splats), stereo_side=0, ignore_passing=False)
     views = shot.views(np.arange(count), allowance.photos(splats, size), None, size)
     on_progress = shot.task.begin("Surveying the scene", 0, 0.9)

@@ -1,0 +1,1 @@
+"""`longtake retrain`: more training for splats that an artist has edited."""

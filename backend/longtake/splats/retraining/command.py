@@ -1,0 +1,86 @@
+"""Checking what `longtake retrain` is given, and seeing each block through."""
+
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from longtake.formats.harmonics import MAX_DEGREE
+from longtake.formats.splats import read_chunks
+from longtake.geometry.result import DEPTH
+from longtake.job.errors import InputError
+from longtake.job.events import Listener
+from longtake.job.folder import Job, replacing
+from longtake.job.recipe import TrainRecipe, recipe_for, retraining_recipe
+from longtake.job.result import Result
+from longtake.job.settings import STAGES, Settings
+from longtake.job.task import Task
+from longtake.splats.device import choose_device
+from longtake.splats.memory import Allowance, within
+from longtake.splats.retraining.shot import EditedShot
+from longtake.video.keyframes import image_path
+
+_COMPARING = 0.05  # of the time
+
+
+def retrain(
+    job: Job, folder: Path, output: Path, settings: Settings, emit: Listener, recipe: TrainRecipe | None = None
+) -> None:
+    """From the edited files in `folder` to files of the same names in `output`, which appear together at the end.
+
+    An experiment may bring its own `recipe`.
+    """
+    result, (footage, trained) = Result.read(job, needs_splats=True), job.request()
+    edited = [[folder / path.name for path in blocks] for blocks in result.splats]
+    _check_job(job, result)
+    _check_files([path for blocks in edited for path in blocks])
+    _check_output(job, output)
+    recipe = recipe or retraining_recipe(trained, settings)
+    task = Task("retrain", footage, job, recipe_for(trained), settings.device, emit)
+    task.begin("Finding the edits", 0, _COMPARING)
+    device = choose_device(settings.device, task.warn)
+    allowance = Allowance.claim(device, recipe, result.training_pinhole).without_growth()
+    shots = [EditedShot(job, result, number, paths, recipe, device) for number, paths in enumerate(edited)]
+    for shot in shots:
+        shot.check_room(allowance)
+    if altered := sum(shot.altered for shot in shots):
+        task.warn(f"{altered:,} of the splats were moved or changed, so those are kept as they are.")
+    if not all(shot.fits(allowance) for shot in shots):
+        task.warn("Not all blocks fit in memory, so each is retrained among the others' splats that look largest.")
+
+    blocks = [(shot, number, block) for shot in shots for number, block in enumerate(shot.blocks)]
+    work = np.cumsum([0] + [block.size + 1 for *_, block in blocks])
+    marks = (_COMPARING + (1 - _COMPARING) * work / work[-1]).tolist()
+    output.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as files:
+        for done, (shot, number, block) in enumerate(blocks):
+            activity = f"Retraining block {done + 1} of {len(blocks)}" if len(blocks) > 1 else "Retraining"
+            on_progress = task.begin(activity, *marks[done : done + 2])
+            path = files.enter_context(replacing(output / block.edited.name))
+            within(allowance, partial(shot.retrain, number, path, on_progress), task.warn)
+    task.begin("Retraining", 1, 1)
+
+
+def _check_job(job: Job, result: Result) -> None:
+    photos = [image_path(job.folder("seed"), frame) for frame in np.flatnonzero(result.track.keyframe).tolist()]
+    if not all(path.is_file() for path in (job.folder("refine") / DEPTH, *photos)):
+        raise InputError(
+            f"'{job.root}' no longer has the keyframes that retraining needs; restore its seed and refine folders, "
+            "or reconstruct it again."
+        )
+
+
+def _check_files(paths: list[Path]) -> None:
+    for path in paths:
+        if not path.is_file():
+            raise InputError(f"'{path}' is missing: --splats needs a file for each of the job's, even if it is empty.")
+        if next(read_chunks(path, 1)).harmonics.shape[1] > (MAX_DEGREE + 1) ** 2:
+            raise InputError(f"'{path}' has harmonics beyond degree {MAX_DEGREE}, so its splats are not this job's.")
+
+
+def _check_output(job: Job, output: Path) -> None:
+    if output.is_file():
+        raise InputError(f"'{output}' is a file; the retrained splats need a folder.")
+    if output.resolve() in (each.resolve() for each in (job.root, *map(job.folder, STAGES))):
+        raise InputError(f"'{output}' holds the job's own files; choose another folder for the retrained splats.")

@@ -1,0 +1,147 @@
+"""What the artist has done, found by comparing a shot's edited splats with the job's own.
+
+A splat is known by its place. Retraining never changes that, so its results can be edited and compared again.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from longtake.formats.harmonics import CONSTANT_HARMONIC
+from longtake.formats.splats import Splats, read_chunks
+from longtake.job.errors import InputError
+from longtake.splats.gaussians import BATCH
+
+_SAME_PLACE = 2e-5  # of the scene's depth plus the distance from the origin: rounding, on the way through Blender
+_SAME_TURN, _SAME_LOOK = 1e-4, 1e-3
+_RECOGNISED = 0.05  # the share of the edited splats, at least, that must be the job's
+_NEIGHBOURS = 16
+_EMPTIED = 0.1  # the share of a neighbourhood's opacity that may be left where a thing was
+_HAZE, _SOLID = 0.15, 0.5  # opacities below which a splat is never a thing by itself, and above which it may always be
+_INVISIBLE = 1 / 255
+# How far healing may lower and raise a neighbourhood's mean look.
+_HEALING = np.array([[-0.15, -0.15, -0.15, -0.3, -0.5], [0.15, 0.15, 0.15, np.inf, np.inf]])
+
+
+@dataclass(frozen=True)
+class Edits:
+    """Of a shot that had O splats and has E, each in the order of its files."""
+
+    stands_in: np.ndarray  # [O] whether it belongs to a thing that was removed, or was itself changed
+    is_left: np.ndarray  # [E] whether it is one of the job's, which the artist has neither moved nor changed
+    is_altered: np.ndarray  # [E] whether it can be seen, and is not
+    clearance: np.ndarray  # [E] its distance from the nearest that stands in
+
+    @classmethod
+    def between(cls, originals: Sequence[Path], edited: Sequence[Path], unit: float) -> "Edits":
+        before, after = _Traits.read(originals), _Traits.read(edited)
+        misses, sources = _nearest(before.places, after.places)
+        is_known = misses < _SAME_PLACE * (unit + np.linalg.norm(after.places, axis=1))
+        if is_known.sum() < _RECOGNISED * len(after):
+            raise InputError(
+                f"The splats in '{edited[0]}' are not this job's: they come from another job or an earlier run, "
+                "or are not in the job's own world."
+            )
+        is_visible = np.isfinite(after.looks).all(1) & (after.opacities >= _INVISIBLE)
+        rows = np.flatnonzero(is_known & is_visible)
+        is_changed = _changed(before[sources[rows]], after[rows])
+        left = rows[~is_changed]
+        stands_in = _things(before, _marked(sources[left], len(before))) | _marked(
+            sources[rows[is_changed]], len(before)
+        )
+        stands_in[sources[left]] = False
+        is_left, clearance = _marked(left, len(after)), _nearest(before.places[stands_in], after.places)[0]
+        return cls(stands_in, is_left, is_visible & ~is_left, clearance.astype(np.float32))
+
+
+@dataclass(frozen=True)
+class _Traits:
+    places: np.ndarray  # [N, 3]
+    turns: np.ndarray  # [N, 4] unit quaternions
+    looks: np.ndarray  # [N, 5] base colour, opacity, and the mean log scale; not finite if anything is broken
+
+    @classmethod
+    def read(cls, paths: Sequence[Path]) -> "_Traits":
+        chunks = [cls._columns(each) for path in paths for each in read_chunks(path)]
+        return cls(*map(np.concatenate, zip(*chunks, strict=True)))
+
+    @staticmethod
+    @np.errstate(all="ignore")
+    def _columns(splats: Splats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        turns = splats.quaternions / np.linalg.norm(splats.quaternions, axis=1, keepdims=True)
+        colors = CONSTANT_HARMONIC * splats.harmonics[:, 0]
+        looks = np.column_stack([colors, splats.opacities, splats.log_scales.mean(1)])
+        looks[~np.isfinite(splats.means.sum(1) + turns.sum(1) + splats.harmonics.sum((1, 2)))] = np.nan
+        return np.nan_to_num(splats.means, nan=0, posinf=0, neginf=0), turns, looks
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, rows: np.ndarray) -> "_Traits":
+        return _Traits(self.places[rows], self.turns[rows], self.looks[rows])
+
+    @property
+    def opacities(self) -> np.ndarray:
+        return self.looks[:, 3]
+
+
+def _changed(before: _Traits, after: _Traits) -> np.ndarray:
+    """[N] which of the pairs differ by the artist's doing.
+
+    An earlier retraining changes looks too, but it turns every splat that it touches. Among those, only a change
+    that a whole neighbourhood shares is the artist's.
+    """
+    changes, signs = after.looks - before.looks, np.sign((after.turns * before.turns).sum(1, keepdims=True))
+    is_turned = np.abs(after.turns - signs * before.turns).max(1) > _SAME_TURN
+    is_changed = ~is_turned & (np.abs(changes).max(1) > _SAME_LOOK)
+    for near in _neighbourhoods(after.places, is_turned & _exceeds(changes, _HEALING)):
+        members = near[_exceeds(np.median(changes[near], axis=1), _HEALING)].ravel()
+        is_changed[members[_exceeds(changes[members], _HEALING / 2)]] = True
+    return is_changed
+
+
+def _exceeds(changes: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    return ((changes < limits[0]) | (changes > limits[1])).any(1)
+
+
+def _things(splats: _Traits, is_left: np.ndarray) -> np.ndarray:
+    """[N] which lie where a thing was removed. That empties a neighbourhood, where a filter only thins it out.
+
+    Haze, and what a filter on opacity would account for, has no say: it goes with the nearest splat that has.
+    """
+    has_say = splats.opacities >= max(splats.opacities[is_left].min(initial=_SOLID), _HAZE)
+    places, weights, remains = splats.places[has_say], splats.opacities[has_say], is_left[has_say]
+    is_emptied = np.zeros(len(places), bool)
+    for near in _neighbourhoods(places, ~remains):
+        is_emptied[near[(weights[near] * remains[near]).sum(1) <= _EMPTIED * weights[near].sum(1)]] = True
+    is_thing = np.zeros(len(splats), bool)
+    if is_emptied.any():
+        followers = ~has_say & ~is_left
+        is_thing[has_say], is_thing[followers] = is_emptied, is_emptied[_nearest(places, splats.places[followers])[1]]
+    return is_thing
+
+
+def _neighbourhoods(places: np.ndarray, is_centre: np.ndarray) -> Iterator[np.ndarray]:
+    """[B, K] the rows of the places that are nearest to each centre, a batch at a time."""
+    if is_centre.any():
+        tree, ranks = KDTree(places), range(1, min(_NEIGHBOURS, len(places)) + 1)
+        yield from (tree.query(batch, ranks, workers=-1)[1] for batch in _batches(places[is_centre]))
+
+
+def _nearest(places: np.ndarray, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[Q] distances, which are infinite if there are no places, and [Q] rows."""
+    tree = KDTree(places)
+    distances, rows = zip(*(tree.query(batch, workers=-1) for batch in _batches(queries)), strict=True)
+    return np.concatenate(distances), np.concatenate(rows)
+
+
+def _batches(places: np.ndarray) -> list[np.ndarray]:
+    """Between them, a cancel is heard."""
+    return np.array_split(places, len(places) // BATCH + 1)
+
+
+def _marked(rows: np.ndarray, count: int) -> np.ndarray:
+    return np.bincount(rows, minlength=count) > 0
