@@ -1,11 +1,7 @@
 """Running the backend and keeping track of what it says."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
-
-import bpy
 
 from longtake import __version__
 from longtake.job import events
@@ -14,38 +10,31 @@ from longtake.job.folder import Job
 from longtake.job.process import EventProcess
 from longtake.job.settings import Settings
 
-from .preferences import preferences
-
-
-def backend_python() -> str:
-    return os.environ.get("LONGTAKE_PYTHON") or bpy.path.abspath(preferences().python)
+from . import install
 
 
 class Run:
     """One `longtake` process. Nothing here blocks unless it is asked to wait."""
 
-    latest: ClassVar["Run | None"] = None  # the one that the panel shows
-
     def __init__(self, command: str, *arguments: str) -> None:
         self.progress = events.Progress("", "Starting", 0.0)
-        self.notices: list[str] = []
         self.error = ""
         self.job: Path | None = None  # the last that finished
         self.cancelled = self.stopping = False
         self._current: Job | None = None
         self.exit_code: int | None = None
         self._refused = False
-        self._python = backend_python()
+        self._python = install.python()
         if not self._python:
-            raise LongtakeError("Longtake has no backend yet: choose its Python in the panel, or set LONGTAKE_PYTHON.")
+            raise LongtakeError("Longtake has no backend yet: click Set Up in the panel, or set LONGTAKE_PYTHON.")
         try:
             self._process = EventProcess(self._python, "longtake", command, "--json", *arguments)
         except OSError as error:
             raise LongtakeError(f"The backend Python '{self._python}' cannot be started: {error.strerror}.") from None
 
     @classmethod
-    def reconstruct(cls, inputs: Sequence[Path], output: Path, settings: Settings) -> "Run":
-        return cls("reconstruct", *settings.flags(), f"--output={output}", "--", *map(str, inputs))
+    def reconstruct(cls, inputs: Sequence[Path], output: Path, settings: Settings, *flags: str) -> "Run":
+        return cls("reconstruct", *settings.flags(), *flags, f"--output={output}", "--", *map(str, inputs))
 
     @property
     def is_running(self) -> bool:
@@ -53,7 +42,7 @@ class Run:
 
     @property
     def can_keep(self) -> bool:
-        return self.progress.stage == "train" and not self.stopping
+        return bool(self._current) and self.progress.stage == "train" and not self.stopping
 
     def poll(self, wait: float = 0.0) -> Iterator[events.Event]:
         """Take in the events that have arrived, and pass them on. Every failure ends in a `Failed` event."""
@@ -101,8 +90,6 @@ class Run:
                 self._current = Job(Path(job))
             case events.Progress():
                 self.progress = event
-            case events.Notice(message):
-                self.notices.append(message)
             case events.JobFinished(job=job):
                 self.job = Path(job)
             case events.Failed(message):

@@ -77,7 +77,7 @@ def _save_scene(folder: Path, name: str, emit: events.Listener) -> None:
 
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     (empty,) = bpy.data.scenes
-    open_result(Job(folder), bpy.context.window_manager.windows[0], lambda message: emit(events.Notice(message)))
+    open_result(Job(folder), bpy.context.window_manager.windows[0])
     bpy.data.scenes.remove(empty)
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(folder / f"{name}.blend"))

@@ -1,11 +1,19 @@
 """The backend's settings as Blender properties."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty, FloatProperty, IntProperty, StringProperty
+from bpy.props import CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from longtake.job.settings import Option, options
+from longtake.job.arguments import job_folders
+from longtake.job.errors import InputError
+from longtake.job.folder import REPORT
+from longtake.job.settings import Option, Settings, options
+
+from .preferences import preferences
+from .work.desk import desk
 
 _PATH_OPTIONS = {"SKIP_SAVE", "PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else {"SKIP_SAVE"}
 
@@ -26,8 +34,17 @@ def _setting(default: Any, spec: Option) -> Any:
 
 _CHOICE_LABELS = {"cpu": "CPU", "cuda": "GPU", "loger": "LoGeR", "sfm": "SfM", "srgb": "sRGB", "se3": "SE(3)"}
 
+INTO = EnumProperty(
+    name="Open In",
+    items=[
+        ("NEW", "A New Scene", "With the footage's size, frame rate and range"),
+        ("CURRENT", "This Scene", "Which keeps all its settings"),
+    ],
+    options={"SKIP_SAVE"},
+)
+
 # What a reconstruction is asked for, the same in the panel and as the operator's arguments.
-REQUEST = {
+REQUEST: dict[str, Any] = {
     "filepath": StringProperty(
         name="Video",
         description="A video, a folder of images or a COLMAP data set",
@@ -40,13 +57,50 @@ REQUEST = {
         subtype="DIR_PATH",
         options=_PATH_OPTIONS,
     ),
+    "into": INTO,
     **{name: _setting(*described) for name, described in options().items()},
 }
 HasRequest: Any = type("HasRequest", (), {"__annotations__": REQUEST})
 
 
+def absolute(path: str) -> Path:
+    return Path(bpy.path.abspath(path)).absolute()
+
+
+def job_folder(request: HasRequest) -> Path:
+    return absolute(request.output) if request.output else _beside(absolute(request.filepath))
+
+
+def _beside(video: Path) -> Path:
+    return video.parent / f"{video.stem}_longtake"
+
+
+def settings_of(request: HasRequest) -> Settings:
+    checkpoint, masks = (path and str(absolute(path)) for path in (request.checkpoint, request.masks))
+    geometry = request.geometry if request.is_property_set("geometry") else preferences().geometry
+    return replace(Settings.read_from(request), geometry=geometry, checkpoint=checkpoint, masks=masks)
+
+
+def _forget_last_video(request: "Request", context: bpy.types.Context) -> None:
+    """Its range and masks would not suit another, and its job would be overwritten."""
+    request.others.clear()
+    request.first_frame = request.last_frame = 0
+    request.masks = ""
+    if (job_folder(request) / REPORT).exists() or any(each.job == job_folder(request) for each in desk.errands):
+        request.output = ""
+
+
 class Request(HasRequest, bpy.types.PropertyGroup):
-    pass
+    filepath: StringProperty(**REQUEST["filepath"].keywords, update=_forget_last_video)
+    others: CollectionProperty(type=bpy.types.OperatorFileListElement)  # videos that were dropped with it
+
+    def jobs(self) -> dict[Path, Path]:
+        """Each job folder with its video."""
+        if not self.filepath:
+            raise InputError("Choose a video first.")
+        videos = [absolute(self.filepath), *(Path(each.name) for each in self.others)]
+        jobs = job_folders(videos, job_folder(self))
+        return jobs if self.output else {_beside(video): video for video in videos}
 
 
 CLASSES = [Request]

@@ -25,12 +25,16 @@ def psnr(first: np.ndarray, second: np.ndarray) -> float:
     return float(-10 * np.log10(np.mean((first - second) ** 2) + 1e-12))
 
 
-def cycles_and_trainer(job: Path, index: int, folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Both renders of a source frame, with the scene's settings as they are."""
+def by_trainer(job: Path, index: int, folder: Path) -> np.ndarray:
     command = ["-m", "longtake", "render", str(job), "-o", str(folder), "--frames", str(index)]
     subprocess.run([os.environ["LONGTAKE_PYTHON"], *command], check=True, capture_output=True)
+    return read_picture(folder / f"{index:06d}.png")
+
+
+def cycles_and_trainer(job: Path, index: int, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Both renders of a source frame, with the scene's settings as they are."""
     bpy.context.scene.frame_set(index + 1)
-    return read_picture(render_still(folder / f"{index:06d}.cycles.png")), read_picture(folder / f"{index:06d}.png")
+    return read_picture(render_still(folder / f"{index:06d}.cycles.png")), by_trainer(job, index, folder)
 
 
 def aim_error(job: Path, index: int) -> float:

@@ -9,6 +9,7 @@ Cloud: TypeAlias = bpy.types.PointCloud | bpy.types.Mesh
 
 # For each type of attribute: the property that holds a value, and its length.
 _LAYOUTS = {
+    "BOOLEAN": ("value", 1),
     "FLOAT": ("value", 1),
     "FLOAT_VECTOR": ("vector", 3),
     "FLOAT4": ("vector", 4),
@@ -18,26 +19,29 @@ _LAYOUTS = {
 }
 
 
-def new_cloud(name: str, positions: np.ndarray) -> Cloud:
+def new_cloud(name: str, size: int) -> Cloud:
     if bpy.app.version < (5, 0):  # scripts cannot size a point cloud there
         cloud = bpy.data.meshes.new(name)
-        cloud.vertices.add(len(positions))
+        cloud.vertices.add(size)
     else:
         cloud = bpy.data.pointclouds.new(name)
-        cloud.resize(len(positions))
-    write(cloud, "position", "FLOAT_VECTOR", positions)
+        cloud.resize(size)
     return cloud
+
+
+def count(cloud: Cloud) -> int:
+    return len(cloud.vertices if isinstance(cloud, bpy.types.Mesh) else cloud.points)
 
 
 def write(cloud: Cloud, name: str, kind: str, values: np.ndarray) -> None:
     attribute = cloud.attributes.get(name) or cloud.attributes.new(name, kind, "POINT")
-    attribute.data.foreach_set(_LAYOUTS[kind][0], np.ascontiguousarray(values, np.float32).ravel())
+    attribute.data.foreach_set(_LAYOUTS[attribute.data_type][0], np.ascontiguousarray(values, np.float32).ravel())
 
 
-def read(cloud: Cloud, name: str) -> np.ndarray:
+def read(cloud: Cloud, name: str, out: np.ndarray | None = None) -> np.ndarray:
     """[N, length]"""
     attribute = cloud.attributes[name]
     key, length = _LAYOUTS[attribute.data_type]
-    values = np.empty((len(attribute.data), length), np.float32)
+    values = np.empty((count(cloud), length), np.float32) if out is None else out
     attribute.data.foreach_get(key, values.ravel())
     return values

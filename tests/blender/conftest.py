@@ -31,20 +31,28 @@ def default_file():
     bpy.ops.wm.read_homefile()
 
 
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    """One folder for all the versions of Blender in a run, so that only the first has to train."""
+    return Path(os.environ.get("LONGTAKE_TEST_FOOTAGE") or tmp_path_factory.mktemp("footage"))
+
+
 def film(path, width, height):
+    if path.exists():
+        return path
     code = f"import sys; from demo.walk import Walk; Walk({width}, {height}, 30, 40).write_video(sys.argv[1])"
     subprocess.run([os.environ["LONGTAKE_PYTHON"], "-c", code, path], check=True, cwd=ROOT)
     return path
 
 
 @pytest.fixture(scope="session")
-def landscape(tmp_path_factory):
-    return film(tmp_path_factory.mktemp("footage") / "wide shot.mp4", 256, 144)
+def landscape(footage):
+    return film(footage / "wide shot.mp4", 256, 144)
 
 
 @pytest.fixture(scope="session")
-def portrait(tmp_path_factory):
-    return film(tmp_path_factory.mktemp("footage") / "tall.mp4", 180, 280)
+def portrait(footage):
+    return film(footage / "tall.mp4", 180, 280)
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +65,13 @@ def job(archive, landscape, quick):
     """The landscape clip's job, in the folder that the operator picks by itself."""
     assert bpy.ops.longtake.reconstruct(filepath=str(landscape), **quick) == {"FINISHED"}
     return landscape.with_name("wide shot_longtake")
+
+
+@pytest.fixture
+def root(job):
+    """The empty of that job, opened in a scene of its own."""
+    bpy.ops.longtake.import_result(directory=str(job))
+    return bpy.data.objects["wide shot"]
 
 
 @pytest.fixture

@@ -1,13 +1,13 @@
-"""Starting, watching and stopping the backend."""
+"""Starting the backend from scripts and the command line."""
 
 import json
 import shutil
 import sys
-from types import SimpleNamespace
-from unittest.mock import MagicMock
 
 import bpy
 import pytest
+
+from looking import drawn
 
 
 def test_the_command_saves_a_blend_for_each_good_input(addon, job, landscape, quick, tmp_path, capfd):
@@ -63,61 +63,8 @@ def test_a_backend_of_another_version_is_refused(addon, monkeypatch, landscape, 
         bpy.ops.longtake.reconstruct(filepath=str(landscape), output=str(tmp_path))
 
 
-def drawn(addon):
-    """Everything that the panel asks its layout to draw. The wheel has no screen to draw on."""
-    layout = MagicMock()
-    layout.panel.return_value = layout, layout
-    context = SimpleNamespace(
-        window_manager=bpy.context.window_manager,
-        region=SimpleNamespace(width=9999),
-        preferences=SimpleNamespace(system=SimpleNamespace(ui_scale=1.0)),
-    )
-    addon.panel.Sidebar.draw(SimpleNamespace(layout=layout), context)
-    return str(layout.mock_calls)
-
-
-def test_the_panel_follows_a_run_to_its_cancellation(addon, monkeypatch, landscape, tmp_path):
-    from longtake.job.settings import Settings
-
-    assert "longtake.reconstruct" in drawn(addon)
-    run = addon.backend.Run.reconstruct([landscape], tmp_path, Settings(preset="draft"))
-    monkeypatch.setattr(addon.backend.Run, "latest", run)
-    while run.is_running and run.progress.stage != "geometry":
-        list(run.poll(wait=1))
-
-    assert " left" in drawn(addon)
-    assert "longtake.cancel" in drawn(addon)
-    assert not bpy.ops.longtake.reconstruct.poll()
-    bpy.ops.longtake.cancel()
-    list(run.wait())
-
-    assert run.exit_code == 130
-    assert "Cancelled" in drawn(addon)
-    assert bpy.ops.longtake.reconstruct.poll()
-    assert not (tmp_path / "train").exists()
-
-
-def test_stop_and_keep_finishes_the_job_early(addon, monkeypatch, job, landscape, tmp_path):
-    from longtake.job.settings import Settings
-
-    job = shutil.copytree(job, tmp_path / "job")
-    run = addon.backend.Run.reconstruct([landscape], job, Settings(preset="draft", steps=50_000))
-    monkeypatch.setattr(addon.backend.Run, "latest", run)
-    assert not bpy.ops.longtake.stop_and_keep.poll()
-    while run.is_running and run.progress.activity != "Training":
-        list(run.poll(wait=1))
-
-    assert "longtake.stop_and_keep" in drawn(addon)
-    bpy.ops.longtake.stop_and_keep()
-    list(run.wait())
-
-    report = json.loads((job / "report.json").read_text())
-    assert (run.exit_code, run.job, report["stopped"]) == (0, job, True)
-    assert 0 < report["steps"] < 50_000
-
-
 def test_the_panel_has_loger_s_controls_and_states_the_terms_beside_the_download(addon):
-    panel = drawn(addon)
+    panel = drawn(addon.ui.reconstruct.Reconstruct)
     for name in ("geometry", "window", "overlap", "reset", "stride", "base_rate", "scale_mode", "checkpoint"):
         assert f"'{name}')" in panel
     assert panel.index("5.0 GB") < panel.index("non-commercial") < panel.index("longtake.download")

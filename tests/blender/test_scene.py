@@ -1,23 +1,19 @@
 """What a finished job looks like in Blender."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 import zipfile
 
 import bpy
 import numpy as np
 import pytest
 
-from demo.comparison import aim_error, cycles_and_trainer, psnr, read_picture
+from demo.comparison import aim_error, by_trainer, cycles_and_trainer, psnr, read_picture
 from demo.in_blender import render_still
-
-
-def part(name):
-    return next(obj for obj in bpy.context.scene.objects if obj.name.endswith(name))
-
-
-def evaluated(obj):
-    return obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
+from looking import evaluated, part
 
 
 def test_the_zip_holds_the_add_on_and_the_wheel_alone(archive):
@@ -52,7 +48,7 @@ def test_the_scene_matches_the_footage(job):
     assert (scene.frame_start, scene.frame_end, scene.render.fps / scene.render.fps_base) == (1, 30, 30)
     assert (scene.view_settings.view_transform, scene.cycles.filter_width) == ("Standard", 1)
     assert (root.type, scene.camera) == ("EMPTY", part("Camera"))
-    assert sorted(obj.type for obj in root.children) == ["CAMERA", "CURVE", "POINTCLOUD", "POINTCLOUD"]
+    assert sorted(obj.type for obj in root.children) == ["CAMERA", "CURVE", "MESH", "POINTCLOUD", "POINTCLOUD"]
 
     splats, points = evaluated(part("Splats")).data, evaluated(part("Points")).data
     assert (splats.type, len(splats.points)) == ("GAUSSIAN_SPLAT", report["gaussians"])
@@ -60,6 +56,11 @@ def test_the_scene_matches_the_footage(job):
     assert len(points.points) == report["points"]
     assert np.std([each.color[:3] for each in points.attributes["color"].data]) > 0.05
     assert all(0 < each.value < 1 for each in points.attributes["confidence"].data)
+    uncorrected = [
+        each["uncorrected_world_from_camera"] for each in json.loads((job / "cameras.json").read_text())["frames"]
+    ]
+    dashes = [vertex.co for vertex in part("Uncorrected").data.vertices]
+    np.testing.assert_allclose(dashes, np.array(uncorrected)[:, :3, 3], atol=1e-5)
     path = [point.co[:3] for point in part("Path").data.splines[0].points]
     np.testing.assert_allclose(path, np.loadtxt(job / "trajectory.tum")[:, 1:4], atol=1e-5)
 
@@ -124,28 +125,69 @@ def test_blocks_are_objects_that_are_light_in_the_viewport_and_whole_elsewhere(a
     assert psnr(read_picture(render_still(tmp_path / "blocks.png")), whole) > 30
 
 
+@pytest.mark.lts
+def test_a_saved_file_renders_as_the_trainer_does_without_the_add_on_or_the_job(job, tmp_path):
+    copy = shutil.copytree(job, tmp_path / "job")
+    bpy.ops.longtake.import_result(directory=str(copy))
+    bpy.ops.longtake.add_edit(kind="grade")
+    root = part("Splats").parent
+    root.location, root.rotation_euler, root.scale = (3, -1, 2), (0.9, -0.4, 2.0), (1.5, 1.5, 1.5)
+    bpy.context.scene.frame_set(15)
+    bpy.context.scene.cycles.samples = 32 if bpy.app.version >= (5, 3) else 8
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "saved.blend"))
+    shutil.rmtree(copy)
+
+    script = """import bpy, os
+bpy.ops.wm.open_mainfile(filepath='saved.blend')
+assert not hasattr(bpy.context.window_manager, 'longtake')
+bpy.context.scene.render.filepath = '//saved.png'
+bpy.ops.render.render(write_still=True)
+os._exit(0)"""
+    elsewhere = os.environ | {"BLENDER_USER_RESOURCES": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=elsewhere, check=True)
+
+    assert psnr(read_picture(tmp_path / "saved.png"), by_trainer(job, 14, tmp_path)) > 30
+
+
+@pytest.mark.lts
+def test_opening_in_this_scene_changes_no_setting_until_it_is_matched(job, census):
+    scene, (settings, camera, objects) = bpy.context.scene, census()["own"]
+    bpy.ops.ed.undo_push()
+
+    bpy.ops.longtake.import_result(directory=str(job), into="CURRENT")
+
+    assert census()["own"][:2] == (settings, camera)
+    assert (len(bpy.data.scenes), len(scene.timeline_markers), part("Splats").users_scene) == (1, 0, (scene,))
+    bpy.ops.ed.undo_push()  # which Blender does after a click, but not in a script
+    bpy.ops.longtake.match_scene()
+    assert census()["own"][:2] == ((256, 30, "Standard", 30), "wide shot Camera")
+    bpy.ops.ed.undo_push()
+    bpy.ops.ed.undo()
+    bpy.ops.ed.undo()
+    assert census()["own"] == (settings, camera, objects)
+
+
+def test_a_range_keeps_the_footage_s_frame_numbers(job, tmp_path):
+    job = shutil.copytree(job, tmp_path / "job")
+    cameras = json.loads((job / "cameras.json").read_text())
+    (job / "cameras.json").write_text(json.dumps(cameras | {"frames": cameras["frames"][10:20]}))
+
+    bpy.ops.longtake.import_result(directory=str(job))
+
+    scene = bpy.context.scene
+    assert (scene.frame_start, scene.frame_current, scene.frame_end) == (11, 11, 20)
+    scene.frame_set(15)
+    np.testing.assert_allclose(
+        scene.camera.location, np.array(cameras["frames"][14]["world_from_camera"])[:3, 3], atol=1e-5
+    )
+
+
 def test_a_damaged_job_adds_nothing(job, census, tmp_path):
     job, before = shutil.copytree(job, tmp_path / "job"), census()
     (job / "splats.linear.ply").write_bytes((job / "splats.linear.ply").read_bytes()[:9999])
     with pytest.raises(RuntimeError, match="cut short"):
         bpy.ops.longtake.import_result(directory=str(job))
     assert census() == before
-
-
-def test_exported_splats_stand_where_the_artist_put_them(job, tmp_path):
-    bpy.ops.longtake.import_result(directory=str(job))
-    bpy.context.scene.render.resolution_percentage = 25
-    bpy.context.scene.cycles.samples = 512  # Cycles hits splats at random, and differently once they have moved
-    root = part("Splats").parent
-    root.location, root.rotation_euler, root.scale = (3, -1, 2), (0.9, -0.4, 2.0), (1.5, 1.5, 1.5)
-    placed = read_picture(render_still(tmp_path / "placed.png"))
-
-    bpy.ops.longtake.export_splats(filepath=str(tmp_path / "moved.ply"))
-    bpy.data.objects.remove(part("Splats"))
-    bpy.ops.wm.ply_import(filepath=str(tmp_path / "moved.ply"))  # Blender's own reader
-
-    assert placed.std() > 0.1
-    assert psnr(read_picture(render_still(tmp_path / "imported.png")), placed) > 35
 
 
 def test_exporting_without_splats_says_so(tmp_path):

@@ -1,7 +1,7 @@
 """The tracked camera: cameras.json and trajectory.tum."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -68,14 +68,22 @@ class CameraTrack:
     uncorrected: np.ndarray  # [F, 4, 4] the same before training corrected it
     start: int = 0  # the source's index of the first of them
 
+    def of_shot(self, shot: int) -> "CameraTrack":
+        """Its frames alone, as the only shot."""
+        columns = {name: getattr(self, name)[self.shot == shot] for name in _COLUMNS.values()}
+        return replace(self, **columns | {"shot": columns["shot"] - shot})
+
     def pinhole_at(self, frame: int) -> Pinhole:
         return Pinhole(self.pinhole.width, self.pinhole.height, *self.intrinsics[frame].tolist())
 
-    def write(self, folder: Path) -> None:
+    @property
+    def indices(self) -> range:
+        return range(self.start, self.start + len(self.times))
+
+    def encode(self) -> bytes:
         columns = [getattr(self, name) for name in _COLUMNS.values()]
         values = [(each.round(9) if each.ndim > 1 else each).tolist() for each in columns]
-        indices = range(self.start, self.start + len(self.times))
-        frames = [dict(zip(("index", *_COLUMNS), row, strict=True)) for row in zip(indices, *values, strict=True)]
+        frames = [dict(zip(("index", *_COLUMNS), row, strict=True)) for row in zip(self.indices, *values, strict=True)]
         content = {
             "format_version": FORMAT_VERSION,
             "intrinsics": asdict(self.pinhole),
@@ -83,22 +91,29 @@ class CameraTrack:
             "frame_rate": self.frame_rate,
             "frames": frames,
         }
-        (folder / CAMERAS).write_text(json.dumps(content))
+        return json.dumps(content).encode()
+
+    @classmethod
+    def decode(cls, text: bytes) -> "CameraTrack":
+        content = json.loads(text)
+        return cls(
+            Pinhole(**content["intrinsics"]),
+            [Lens(**lens) for lens in content["source_lenses"]],
+            content["frame_rate"],
+            start=content["frames"][0]["index"],
+            **{name: np.array([frame[key] for frame in content["frames"]]) for key, name in _COLUMNS.items()},
+        )
+
+    def write(self, folder: Path) -> None:
+        (folder / CAMERAS).write_bytes(self.encode())
         xyzw = np.roll(quaternion_track(self.world_from_camera), -1, axis=1)
-        table = np.column_stack([indices, self.world_from_camera[:, :3, 3], xyzw])
+        table = np.column_stack([self.indices, self.world_from_camera[:, :3, 3], xyzw])
         np.savetxt(folder / TRAJECTORY, table, fmt=["%d"] + ["%.9f"] * 7)
 
     @classmethod
     def read(cls, folder: Path) -> "CameraTrack":
         try:
-            content = json.loads((folder / CAMERAS).read_bytes())
-            return cls(
-                Pinhole(**content["intrinsics"]),
-                [Lens(**lens) for lens in content["source_lenses"]],
-                content["frame_rate"],
-                start=content["frames"][0]["index"],
-                **{name: np.array([frame[key] for frame in content["frames"]]) for key, name in _COLUMNS.items()},
-            )
+            return cls.decode((folder / CAMERAS).read_bytes())
         except FileNotFoundError:
             raise InputError(f"'{folder}' has no cameras yet; run the job at least until refine.") from None
         except (ValueError, LookupError, TypeError):

@@ -16,6 +16,10 @@ class Points:
     colors: np.ndarray  # [P, 3] uint8 sRGB
     confidence: np.ndarray  # [P] 0 to 1
 
+    @classmethod
+    def none(cls) -> "Points":
+        return cls(np.empty((0, 3)), np.empty((0, 3), np.uint8), np.empty(0))
+
     def __len__(self) -> int:
         return len(self.positions)
 

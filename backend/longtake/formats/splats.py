@@ -1,7 +1,7 @@
 """Gaussian splats in the PLY layout that 3DGS tools share."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,8 +34,17 @@ class Splats:
     def opacities(self) -> np.ndarray:
         return 0.5 + 0.5 * np.tanh(0.5 * self.opacity_logits)
 
+    @classmethod
+    def none(cls, coefficients: int = 16) -> "Splats":
+        return cls(*(np.empty((0, *shape), np.float32) for shape in ((3,), (3,), (4,), (), (coefficients, 3))))
+
+    def chunks(self) -> Iterator["Splats"]:
+        """At least one, even of none."""
+        for start in range(0, max(len(self), 1), CHUNK):
+            yield Splats(*(column[start : start + CHUNK] for column in vars(self).values()))
+
     def write(self, path: Path) -> None:
-        write_chunks(path, len(self), [self])
+        write_chunks(path, len(self), self.chunks())
 
     def _groups(self) -> ply.Groups:
         higher = np.hstack(tuple(self.harmonics[:, 1:].transpose(2, 0, 1)))  # all red, then green, blue
@@ -53,12 +62,14 @@ class Splats:
     @classmethod
     def read(cls, path: Path) -> "Splats":
         """A chunk at a time, which is quicker than all at once and needs half the memory."""
-        count, first = count_in(path), next(read_chunks(path))
-        whole = [np.empty((count, *each.shape[1:]), each.dtype) for each in vars(first).values()]
-        for start, chunk in zip(range(0, count, CHUNK), read_chunks(path), strict=False):
-            for column, values in zip(whole, vars(chunk).values(), strict=True):
-                column[start : start + CHUNK] = values
-        return cls(*whole)
+        count, first = count_in(path), next(read_chunks(path, 1))
+        by_coefficient = np.empty((first.harmonics.shape[1], count, 3), np.float32)  # as Blender takes them
+        whole = cls(*(np.empty((count, *each.shape[1:]), each.dtype) for each in vars(first).values()))
+        whole = replace(whole, harmonics=by_coefficient.swapaxes(0, 1))
+        for target, chunk in zip(whole.chunks(), read_chunks(path), strict=True):
+            for column, values in zip(vars(target).values(), vars(chunk).values(), strict=True):
+                column[:] = values
+        return whole
 
     @classmethod
     def _of(cls, vertices: ply.Vertices) -> "Splats":

@@ -1,28 +1,39 @@
 """Moving splats as a whole: their shapes and view-dependent colours must turn with their centres."""
 
+from math import log
+
 import numpy as np
 
 from longtake.formats import harmonics
-from longtake.formats.poses import quaternion_track, transform
+from longtake.formats.poses import quaternion_track
 from longtake.formats.splats import Splats
 from longtake.job.errors import InputError
 
 
-def transformed(splats: Splats, new_from_old: np.ndarray) -> Splats:
-    """`new_from_old` [4, 4] may turn, move and scale evenly."""
+def even_scale(new_from_old: np.ndarray) -> float:
+    """That of a [4, 4] matrix that splats can follow."""
     scale = np.cbrt(np.linalg.det(new_from_old[:3, :3]))
     if scale <= 0 or not np.allclose(new_from_old[:3, :3].T @ new_from_old[:3, :3] / scale**2, np.eye(3), atol=1e-4):
         raise InputError("Splats can be turned, moved and scaled evenly, but not stretched or mirrored.")
+    return float(scale)
+
+
+def transformed(splats: Splats, new_from_old: np.ndarray) -> Splats:
+    """`new_from_old` [4, 4] may turn, move and scale evenly."""
+    if np.array_equal(new_from_old, np.eye(4)):
+        return splats
+    scale = even_scale(new_from_old)
     rotation = new_from_old[:3, :3] / scale
     w, x, y, z = quaternion_track(rotation[None])[0]
-    times_quaternion = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]])
+    times_quaternion = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]], np.float32)
     count = splats.harmonics.shape[1]
+    mixing = _harmonic_rotation(rotation)[:count, :count].astype(np.float32)
     return Splats(
-        transform(new_from_old, splats.means),
-        splats.log_scales + np.log(scale),
+        splats.means @ new_from_old[:3, :3].T + new_from_old[:3, 3],
+        splats.log_scales + log(scale),
         splats.quaternions @ times_quaternion.T,
         splats.opacity_logits,
-        _harmonic_rotation(rotation)[:count, :count].astype(np.float32) @ splats.harmonics,
+        np.tensordot(mixing, splats.harmonics, (1, 1)).swapaxes(0, 1),
     )
 
 

@@ -1,0 +1,1 @@
+"""The Longtake tab of the 3D viewport's sidebar."""
