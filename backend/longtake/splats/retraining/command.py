@@ -32,16 +32,15 @@ def retrain(
     An experiment may bring its own `recipe`.
     """
     result, (footage, trained) = Result.read(job, needs_splats=True), job.request()
-    edited = [[folder / path.name for path in blocks] for blocks in result.splats]
     _check_job(job, result)
-    _check_files([path for blocks in edited for path in blocks])
+    edited = _edited_files(result, folder)
     _check_output(job, output)
     recipe = recipe or retraining_recipe(trained, settings)
     task = Task("retrain", footage, job, recipe_for(trained), settings.device, emit)
     task.begin("Finding the edits", 0, _COMPARING)
     device = choose_device(settings.device, task.warn)
     allowance = Allowance.claim(device, recipe, result.training_pinhole).without_growth()
-    shots = [EditedShot(job, result, number, paths, recipe, device) for number, paths in enumerate(edited)]
+    shots = [EditedShot(job, result, number, paths, recipe, device) for number, paths in edited.items()]
     for shot in shots:
         shot.check_room(allowance)
     if altered := sum(shot.altered for shot in shots):
@@ -71,12 +70,16 @@ def _check_job(job: Job, result: Result) -> None:
         )
 
 
-def _check_files(paths: list[Path]) -> None:
-    for path in paths:
+def _edited_files(result: Result, folder: Path) -> dict[int, list[Path]]:
+    """By shot. One that has none of its files is left out."""
+    every = {shot: [folder / path.name for path in blocks] for shot, blocks in enumerate(result.splats)}
+    edited = {shot: paths for shot, paths in every.items() if any(map(Path.is_file, paths))} or every
+    for path in (path for paths in edited.values() for path in paths):
         if not path.is_file():
-            raise InputError(f"'{path}' is missing: --splats needs a file for each of the job's, even if it is empty.")
+            raise InputError(f"'{path}' is missing: a shot needs a file for each of its blocks, named as in the job.")
         if next(read_chunks(path, 1)).harmonics.shape[1] > (MAX_DEGREE + 1) ** 2:
             raise InputError(f"'{path}' has harmonics beyond degree {MAX_DEGREE}, so its splats are not this job's.")
+    return edited
 
 
 def _check_output(job: Job, output: Path) -> None:

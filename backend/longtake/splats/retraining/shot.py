@@ -49,7 +49,7 @@ class EditedShot:
     def __init__(
         self, job: Job, result: Result, number: int, edited: list[Path], recipe: TrainRecipe, device: torch.device
     ) -> None:
-        self._job, self._track, self._pinhole, self._recipe = job, result.track, result.training_pinhole, recipe
+        self._job, self._result, self._pinhole, self._recipe = job, result, result.training_pinhole, recipe
         self._studio, originals = studio_of(result, number, device), result.splats[number]
         keyframes = np.flatnonzero(result.track.keyframe & (result.track.shot == number))
         self._frames = np.setdiff1d(keyframes, result.report.get("holdout_frames", []))
@@ -102,7 +102,8 @@ class EditedShot:
         population = rooted(Gaussians(torch.cat([own.table, stand_ins.table, others.table])), fence)
         del stand_ins, others
 
-        views = self._views(frames, allowance.photos(len(population), self._pinhole))
+        kept = allowance.photos(len(population), self._pinhole)
+        views = published_views(self._job, self._result, frames, self._recipe, kept, self._studio.device)
         steps = ceil(self._steps * len(frames) / len(self._frames))
         course = Course(views, self._pinhole, steps, max(float(seen.sum(0).mean()), 1.0))
         heal(population, fence, course, self._studio, self._recipe, on_progress)
@@ -114,13 +115,6 @@ class EditedShot:
         paths = [path for block, latest in others for path in (block.original, latest)]
         among = [rows for block, _ in others for rows in (block.stands_in, block.is_left)]
         return scenery.load(paths, most, np.concatenate([np.zeros(0, bool), *among]))
-
-    def _views(self, frames: np.ndarray, kept: int) -> list[View]:
-        """With the cameras and exposures that the job has published."""
-        track, white = self._track, CLIPPED if self._recipe.match_exposure else View.white
-        views = load_views(self._job, track, frames, self._pinhole, kept, self._studio.device)
-        rows = zip(views, track.world_from_camera[frames], 2 ** track.exposure[frames], strict=True)
-        return [replace(view, world_from_camera=pose, gain=gain, white=white, depth=None) for view, pose, gain in rows]
 
     @cached_property
     def _partition(self) -> Partition:
@@ -140,6 +134,16 @@ class EditedShot:
         """[V, P] which views face which of a few of the places."""
         places = places[:: len(places) // _SAMPLED + 1]
         return sightings(self._poses, places, camera_distances(self._poses, places), self._pinhole)
+
+
+def published_views(
+    job: Job, result: Result, frames: np.ndarray, recipe: TrainRecipe, kept: int, device: torch.device
+) -> list[View]:
+    """With the cameras and exposures that training arrived at."""
+    track, white = result.track, CLIPPED if recipe.match_exposure else View.white
+    views = load_views(job, track, frames, result.training_pinhole, kept, device)
+    rows = zip(views, track.world_from_camera[frames], 2 ** track.exposure[frames], strict=True)
+    return [replace(view, world_from_camera=pose, gain=gain, white=white, depth=None) for view, pose, gain in rows]
 
 
 def _by_file(values: np.ndarray, paths: list[Path]) -> list[np.ndarray]:
