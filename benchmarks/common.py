@@ -16,5 +16,12 @@ def reconstruct(footage: Path, job: Path, *flags: str) -> dict:
     return {"wall": time.perf_counter() - began, **json.loads((job / "report.json").read_text())}
 
 
+def export(job: Path, path: Path, *flags: str) -> float:
+    """Returns the wall time."""
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "longtake", "export", job, "-o", path, *flags], check=True)
+    return time.perf_counter() - began
+
+
 def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -9,7 +9,7 @@ import pycolmap
 
 from longtake.exports.destination import whole_folder
 from longtake.exports.footage import Footage
-from longtake.exports.meter import Meter
+from longtake.exports.meter import announce
 from longtake.exports.shots import keyframe_rows
 from longtake.formats.cameras import Lens
 from longtake.geometry.lenses import camera_of
@@ -29,7 +29,7 @@ def export_data_set(result: Result, source: Path, path: Path, extension: str, em
 
     with whole_folder(path, source) as folder:
         (folder / "images").mkdir()
-        footage.for_each(track.keyframe, write, Meter("Writing the data set", 1, emit).part(1))
+        footage.for_each(track.keyframe, write, announce("Writing the data set", emit))
         for shot, points in enumerate(result.points):
             if not len(points):
                 emit(Notice(f"Shot {shot + 1} has no points left, which trainers need to start from."))

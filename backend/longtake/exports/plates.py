@@ -8,7 +8,7 @@ import numpy as np
 
 from longtake.exports.destination import whole_folder
 from longtake.exports.footage import Footage
-from longtake.exports.meter import Meter
+from longtake.exports.meter import announce
 from longtake.formats.cameras import Lens, Pinhole
 from longtake.geometry.undistort import places_in_footage, places_in_plate, resampled
 from longtake.job.events import Listener
@@ -33,15 +33,16 @@ def export_plates(result: Result, source: Path, path: Path, extension: str, emit
             _write_maps(folder, f"{number}.exr", *cameras[row])
 
     with whole_folder(path, source) as folder:
-        footage.for_each(np.ones(len(cameras), bool), write, Meter("Writing plates", 1, emit).part(1))
+        footage.for_each(np.ones(len(cameras), bool), write, announce("Writing plates", emit))
         if is_steady:
             _write_maps(folder, "exr", *cameras[0])
 
 
 def _write_maps(folder: Path, suffix: str, lens: Lens, pinhole: Pinhole) -> None:
     """Red and green run from 0 to 1 between the picture's edges, from the bottom left. Blender masks by blue."""
+    size = np.array([pinhole.width, pinhole.height], np.float32)
     for name, places_of in _MAPS.items():
-        s, t = np.moveaxis((places_of(lens, pinhole) + 0.5) / np.float32([pinhole.width, pinhole.height]), 2, 0)
+        s, t = np.moveaxis((places_of(lens, pinhole) + 0.5) / size, 2, 0)
         (folder / f"{name}.{suffix}").write_bytes(_exr(np.dstack([s, 1 - t, np.ones_like(s)])))
 
 

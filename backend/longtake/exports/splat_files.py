@@ -9,7 +9,7 @@ import numpy as np
 
 from longtake.exports import usd
 from longtake.exports.destination import check_file, shot_files
-from longtake.exports.meter import Meter
+from longtake.exports.meter import Meter, announce
 from longtake.exports.shots import blocks_with_splats
 from longtake.formats import spz
 from longtake.formats.harmonics import MAX_DEGREE
@@ -29,7 +29,7 @@ def export_splats(result: Result, path: Path, blend: str, wanted: str, emit: Lis
 
         refit = partial(refitted, result, choose_device(wanted, lambda text: emit(Notice(text))))
     total = sum(count_in(block) for blocks in shots.values() for block in blocks)
-    meter = Meter("Refitting" if refit else "Writing splats", total, emit)
+    meter = Meter(announce("Refitting" if refit else "Writing splats", emit), total)
 
     def chunks(shot: int) -> Iterator[Splats]:
         for block in shots[shot]:
