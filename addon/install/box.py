@@ -1,22 +1,19 @@
 """What set-up shows: in the sidebar, in the preferences and in its dialog."""
 
+from types import SimpleNamespace
+
 import bpy
 from bpy.types import Context, UILayout
 
 from longtake.loger.checkpoint import TERMS
 
 from ..preferences import preferences
+from ..ui.text import paragraph
 from .attempt import Attempt
 from .installer.machine import disk_gb
 from .location import home, is_outdated, own_python, python
 
 DIALOG_WIDTH = 440
-
-
-def paragraph(layout: UILayout, context: Context, text: str, icon: str) -> None:
-    from ..panel import _paragraph
-
-    _paragraph(layout, context, text, icon)
 
 
 def draw(layout: UILayout, context: Context) -> None:
@@ -66,6 +63,8 @@ def draw_preferences(layout: UILayout, context: Context) -> None:
 
 
 def draw_offer(layout: UILayout, context: Context, offer: bpy.types.Operator) -> None:
+    dialog = SimpleNamespace(width=DIALOG_WIDTH * context.preferences.system.ui_scale)
+    context = SimpleNamespace(region=dialog, preferences=context.preferences)  # its own region is the one clicked in
     room = f"about {disk_gb(offer.gpu)} GB in '{home().root}'"
     paragraph(layout, context, f"Longtake works in a Python of its own, which takes {room}.", "IMPORT")
     layout.prop(preferences(), "folder", text="Elsewhere")
