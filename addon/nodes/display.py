@@ -5,7 +5,7 @@ from longtake.formats import harmonics
 from . import splat
 from .graph import Graph, Value, control, group, math
 
-COLOR, OPACITY, PLACE = "color", "opacity", "place"  # what a card's material reads
+COLOR, OPACITY, PLACE = "card_color", "card_opacity", "card_place"  # what a card's material reads
 
 _REACH = 3.0  # of a card from its centre, in standard deviations
 _STEEPEST = 0.3  # the cosine of the angle from the camera's axis past which cards start to turn

@@ -13,7 +13,7 @@ _KNEE = 0.0031308  # in linear light, where sRGB's straight part ends
 
 
 def for_points() -> Material:
-    return _material("Points", lambda graph: _emitting(_attribute(graph, display.COLOR)))
+    return _material("Points", lambda graph: _emitting(_attribute(graph, "color")))
 
 
 def for_srgb_splats() -> Material:

@@ -27,8 +27,9 @@ class _Reconstructing(Errands):
     def errand(self, context: Context, video: Path, job: Path, settings: Settings, into: str = "NEW") -> Errand:
         from ..work.reconstruct import Reconstruction
 
-        scene = context.scene.session_uid if into == "CURRENT" else None
-        return Reconstruction(video, Job(job), settings, scene, self.is_clicked, not desk.errands).errand()
+        scene = context.scene.session_uid
+        shared, left = scene if into == "CURRENT" else None, None if desk.errands else scene
+        return Reconstruction(video, Job(job), settings, shared, self.is_clicked, left).errand()
 
 
 class Reconstruct(HasRequest, _Reconstructing):

@@ -31,7 +31,7 @@ class Reconstruction:
     settings: Settings
     into: int | None  # the session_uid of the scene to use, instead of a new one
     is_live: bool
-    is_shown: bool = True  # whether the window turns to its new scene
+    replaces: int | None  # that of the scene which the window may leave for the new one
 
     def __post_init__(self) -> None:
         self._take_id, self._is_solved, self._next_preview = 0, False, 0.0
@@ -95,7 +95,7 @@ class Reconstruction:
             building.show_solve(take, result)
             return take
         into = next((scene for scene in bpy.data.scenes if scene.session_uid == self.into), None)
-        is_shown = self.is_shown and bpy.context.mode == "OBJECT"
+        is_shown = bpy.context.scene.session_uid == self.replaces and bpy.context.mode == "OBJECT"
         return building.new_take(self.job, result, bpy.context.window if is_shown else None, into)
 
     def _show_preview(self, take: Take, preview: events.Preview) -> None:

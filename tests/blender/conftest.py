@@ -77,9 +77,10 @@ def root(job):
 @pytest.fixture
 def census():
     """Returns a description of the file that changes if anything is added or the first scene is touched."""
-    scene = bpy.context.scene
+    name = bpy.context.scene.name
 
     def take():
+        scene = bpy.data.scenes[name]
         kinds = ("scenes", "objects", "collections", "pointclouds", "cameras", "curves", "materials", "actions")
         settings = scene.render.resolution_x, scene.render.fps, scene.view_settings.view_transform, scene.frame_end
         return {

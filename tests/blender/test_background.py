@@ -85,7 +85,6 @@ def test_dropped_videos_are_queued_and_a_bad_one_stops_none(addon, desk, panel, 
 
     assert [text.partition(":")[0] for text, icon in desk.messages if icon == "ERROR"] == ["gone.mp4"]
     assert "wide shot Splats" in bpy.data.scenes["wide shot"].objects
-    assert bpy.context.scene.name == "Scene"
     assert not addon.work.unfinished.jobs()
 
 
