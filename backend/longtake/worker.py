@@ -26,7 +26,7 @@ DEVICE_CHECK = "device"
 NETWORK = "loger"
 
 # Libraries read these when they load, so the parent sets them.
-_ENVIRONMENT = {
+ENVIRONMENT = {
     "GLOG_minloglevel": "1",  # pycolmap would narrate every iteration
     "GOMP_SPINCOUNT": "3000",  # threads that spin for longer halve the speed as soon as Blender wants a core
     "MALLOC_MMAP_THRESHOLD_": str(2**30),  # glibc would hand every step's arrays back and fault them in again
@@ -97,7 +97,7 @@ class Workers:
 
     def _child(self, with_torch: bool) -> EventProcess:
         if with_torch not in self._children:
-            self._children[with_torch] = EventProcess(sys.executable, "longtake.worker", **_ENVIRONMENT)
+            self._children[with_torch] = EventProcess(sys.executable, "longtake.worker", **ENVIRONMENT)
         return self._children[with_torch]
 
     def _end(self, with_torch: bool) -> None:

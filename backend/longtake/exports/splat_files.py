@@ -28,21 +28,12 @@ def export_splats(result: Result, path: Path, blend: str, wanted: str, emit: Lis
         from longtake.splats.device import choose_device
 
         refit = partial(refitted, result, choose_device(wanted, lambda text: emit(Notice(text))))
-    total = sum(count_in(block) for blocks in shots.values() for block in blocks)
-    meter = Meter(announce("Refitting" if refit else "Writing splats", emit), total)
-
-    def chunks(shot: int) -> Iterator[Splats]:
-        for block in shots[shot]:
-            if refit:
-                yield from refit(shot, block, meter.part(count_in(block))).chunks()
-                continue
-            for chunk in read_chunks(block):
-                yield _of_full_degree(chunk)
-                meter.part(len(chunk))(1.0)
-
+    counts = {shot: sum(map(count_in, blocks)) for shot, blocks in shots.items()}
     with shot_files(path, shots) as files:
-        for shot, file in files.items():
-            _write(file, path.suffix.lower(), sum(map(count_in, shots[shot])), chunks(shot), emit)
+        meter = Meter(announce("Refitting" if refit else "Writing splats", emit), sum(counts.values()))
+        for shot, blocks in shots.items():
+            chunks = refit(shot, blocks, meter.part(counts[shot])) if refit else _copied(blocks, meter)
+            _write(files[shot], path.suffix.lower(), counts[shot], chunks, emit)
 
 
 def _write(file: Path, suffix: str, count: int, chunks: Iterable[Splats], emit: Listener) -> None:
@@ -54,7 +45,9 @@ def _write(file: Path, suffix: str, count: int, chunks: Iterable[Splats], emit: 
         emit(Notice(f"{misshapen:,} splats are too small or large for SPZ; scale the scene nearer to metres."))
 
 
-def _of_full_degree(splats: Splats) -> Splats:
-    """Blocks that are joined must be alike."""
-    lacking = (MAX_DEGREE + 1) ** 2 - splats.harmonics.shape[1]
-    return replace(splats, harmonics=np.pad(splats.harmonics, ((0, 0), (0, lacking), (0, 0)))) if lacking else splats
+def _copied(blocks: list[Path], meter: Meter) -> Iterator[Splats]:
+    """With all their harmonics, since blocks that are joined must be alike."""
+    for splats in (chunk for block in blocks for chunk in read_chunks(block)):
+        lacking = (MAX_DEGREE + 1) ** 2 - splats.harmonics.shape[1]
+        yield replace(splats, harmonics=np.pad(splats.harmonics, ((0, 0), (0, lacking), (0, 0))))
+        meter.part(len(splats))(1.0)
