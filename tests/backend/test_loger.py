@@ -207,7 +207,7 @@ def test_a_solved_job_needs_no_checkpoint_but_notices_another(longtake, nonsense
 
 
 def test_a_small_budget_shortens_the_window_with_a_notice(checkpoint, video, tmp_path):
-    settings = Settings("draft", "loger", "cpu", until="geometry", stride=4, checkpoint=str(checkpoint))
+    settings = Settings("draft", "loger", device="cpu", until="geometry", stride=4, checkpoint=str(checkpoint))
     recipe = recipe_for(settings)
     budget = bytes_needed(outline(checkpoint, Precision()), recipe.geometry.loger, 9) / 2**30  # less than any user's
 

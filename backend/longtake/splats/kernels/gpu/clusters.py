@@ -69,7 +69,7 @@ def store_bounds(bounds: Pointer, count: Real, shape: Row, is_real: Real) -> Non
 
 
 def mark_seen(bounds: Pointer, cluster: Real, seen: Pointer) -> None:
-    tl.store(bounds, nan)
+    tl.store(bounds, float("nan"))  # as a global, Triton would find that it differs from itself, and refuse to launch
     tl.store(seen + 1 + tl.atomic_add(seen, 1, sem="relaxed"), cluster)
 
 
