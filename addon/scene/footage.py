@@ -34,9 +34,8 @@ def show_behind_camera(take: Take, folder: Path) -> None:
 def put_behind_renders(scene: Scene, take: Take) -> bool:
     """In the compositor, unless the artist already composites there. Returns whether it is there now."""
     image = plates_of(take)
-    tree = scene.node_tree if bpy.app.version < (5, 0) else scene.compositing_node_group
-    if tree and tree.links:
-        return any(getattr(node, "image", None) == image for node in tree.nodes)
+    if nodes := [node for tree in _compositors(scene) if tree and tree.links for node in tree.nodes]:
+        return any(getattr(node, "image", None) == image for node in nodes)
     graph, output = _new_compositor(scene)
     plate = graph.add("CompositorNodeImage", image=image)
     _follow_timeline(plate, take)
@@ -50,14 +49,24 @@ def put_behind_renders(scene: Scene, take: Take) -> bool:
     return True
 
 
+def _compositors(scene: Scene) -> list[bpy.types.NodeTree | None]:
+    if bpy.app.version >= (5, 3):
+        return [effect.node_group for effect in scene.compositor_effects]
+    return [scene.node_tree if bpy.app.version < (5, 0) else scene.compositing_node_group]
+
+
 def _new_compositor(scene: Scene) -> tuple[Graph, str]:
     """With the kind of its output node."""
     if bpy.app.version < (5, 0):
         scene.use_nodes = True
         scene.node_tree.nodes.clear()
         return Graph(scene.node_tree), "CompositorNodeComposite"
-    scene.compositing_node_group = tree = bpy.data.node_groups.new("Over Footage", "CompositorNodeTree")
+    tree = bpy.data.node_groups.new("Over Footage", "CompositorNodeTree")
     tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
+    if bpy.app.version >= (5, 3):
+        scene.compositor_effects.new(tree.name).node_group = tree
+    else:
+        scene.compositing_node_group = tree
     return Graph(tree), "NodeGroupOutput"
 
 
