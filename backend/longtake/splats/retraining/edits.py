@@ -49,10 +49,8 @@ class Edits:
         rows = np.flatnonzero(is_known & is_visible)
         is_changed = _changed(before[sources[rows]], after[rows])
         left = rows[~is_changed]
-        stands_in = _things(before, _marked(sources[left], len(before))) | _marked(
-            sources[rows[is_changed]], len(before)
-        )
-        stands_in[sources[left]] = False
+        stands_in = _things(before, _marked(sources[left], len(before)), after.opacities[left].min(initial=1))
+        stands_in[np.setdiff1d(sources[rows[is_changed]], sources[left])] = True
         is_left, clearance = _marked(left, len(after)), _nearest(before.places[stands_in], after.places)[0]
         return cls(stands_in, is_left, is_visible & ~is_left, clearance.astype(np.float32))
 
@@ -97,7 +95,7 @@ def _changed(before: _Traits, after: _Traits) -> np.ndarray:
     changes, signs = after.looks - before.looks, np.sign((after.turns * before.turns).sum(1, keepdims=True))
     is_turned = np.abs(after.turns - signs * before.turns).max(1) > _SAME_TURN
     is_changed = ~is_turned & (np.abs(changes).max(1) > _SAME_LOOK)
-    for near in _neighbourhoods(after.places, is_turned & _exceeds(changes, _HEALING)):
+    for near in _neighbourhoods(after.places, after.places[is_turned & _exceeds(changes, _HEALING)]):
         members = near[_exceeds(np.median(changes[near], axis=1), _HEALING)].ravel()
         is_changed[members[_exceeds(changes[members], _HEALING / 2)]] = True
     return is_changed
@@ -107,28 +105,29 @@ def _exceeds(changes: np.ndarray, limits: np.ndarray) -> np.ndarray:
     return ((changes < limits[0]) | (changes > limits[1])).any(1)
 
 
-def _things(splats: _Traits, is_left: np.ndarray) -> np.ndarray:
-    """[N] which lie where a thing was removed. That empties a neighbourhood, where a filter only thins it out.
+def _things(splats: _Traits, is_left: np.ndarray, faintest: float) -> np.ndarray:
+    """[N] which were removed with a thing. That empties a neighbourhood, where a filter only thins it out.
 
-    Haze, and what a filter on opacity would account for, has no say: it goes with the nearest splat that has.
+    Those below the `faintest` that is left may have fallen to a filter on opacity. Like haze, they have no say. Then
+    whatever was removed beside a thing joins it, which takes in its faint parts and its edges.
     """
-    has_say = splats.opacities >= max(splats.opacities[is_left].min(initial=_SOLID), _HAZE)
+    has_say = is_left | (splats.opacities >= np.clip(faintest, _HAZE, _SOLID))
     places, weights, remains = splats.places[has_say], splats.opacities[has_say], is_left[has_say]
-    is_emptied = np.zeros(len(places), bool)
-    for near in _neighbourhoods(places, ~remains):
+    is_emptied, is_thing = np.zeros(len(places), bool), np.zeros(len(splats), bool)
+    for near in _neighbourhoods(places, places[~remains]):
         is_emptied[near[(weights[near] * remains[near]).sum(1) <= _EMPTIED * weights[near].sum(1)]] = True
-    is_thing = np.zeros(len(splats), bool)
-    if is_emptied.any():
-        followers = ~has_say & ~is_left
-        is_thing[has_say], is_thing[followers] = is_emptied, is_emptied[_nearest(places, splats.places[followers])[1]]
+    is_thing[has_say] = is_emptied = is_emptied & ~remains
+    if is_emptied.any() and (others := ~is_left & ~is_thing).any():
+        is_beside = [is_emptied[near].any(1) for near in _neighbourhoods(places, splats.places[others])]
+        is_thing[others] = np.concatenate(is_beside)
     return is_thing
 
 
-def _neighbourhoods(places: np.ndarray, is_centre: np.ndarray) -> Iterator[np.ndarray]:
+def _neighbourhoods(places: np.ndarray, centres: np.ndarray) -> Iterator[np.ndarray]:
     """[B, K] the rows of the places that are nearest to each centre, a batch at a time."""
-    if is_centre.any():
+    if len(centres):
         tree, ranks = KDTree(places), range(1, min(_NEIGHBOURS, len(places)) + 1)
-        yield from (tree.query(batch, ranks, workers=-1)[1] for batch in _batches(places[is_centre]))
+        yield from (tree.query(batch, ranks, workers=-1)[1] for batch in _batches(centres))
 
 
 def _nearest(places: np.ndarray, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
