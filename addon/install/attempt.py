@@ -29,12 +29,13 @@ class Attempt:
         self.notices: list[str] = []
         self.error = ""
         self.cancelled = False
+        self.is_news = False  # whether it has only just succeeded
         self.loger = loger
         flags = {"--online": bpy.app.online_access, "--repair": repair, "--loger": loger}
         arguments = [flag for flag, is_set in flags.items() if is_set]
         if python := own_python():
             arguments.append(f"--python={python}")
-        with _python_path(Path(__file__).parent, bundle.wheel("longtake")):
+        with _installer_s_environment():
             self._process = EventProcess(sys.executable, "installer", home().parent, *arguments)
         Attempt.latest = self
 
@@ -87,14 +88,16 @@ class Attempt:
 
 
 @contextmanager
-def _python_path(*entries: Path) -> Iterator[None]:
+def _installer_s_environment() -> Iterator[None]:
     """For the processes that start meanwhile."""
-    before = os.environ.get("PYTHONPATH")
-    os.environ["PYTHONPATH"] = os.pathsep.join(map(str, entries))
+    changes = {"PYTHONPATH": os.pathsep.join(map(str, (Path(__file__).parent, bundle.wheel("longtake"))))}
+    if (runtime := Path(bpy.app.binary_path).parent / "blender.crt").is_dir():  # Windows may have no other
+        changes["PATH"] = os.pathsep.join((os.environ["PATH"], str(runtime)))
+    before = {name: os.environ[name] for name in changes if name in os.environ}
+    os.environ.update(changes)
     try:
         yield
     finally:
-        if before is None:
-            del os.environ["PYTHONPATH"]
-        else:
-            os.environ["PYTHONPATH"] = before
+        for name in changes:
+            del os.environ[name]
+        os.environ.update(before)

@@ -12,6 +12,7 @@ from longtake.job.console import Console
 from .attempt import Attempt
 
 _INTERVAL = 0.25  # seconds
+_NEWS = 20.0  # for which the sidebar shows the self-test's result
 _timers: list[Callable[[], float | None]] = []
 
 
@@ -19,12 +20,16 @@ def watch(attempt: Attempt, then: Callable[[], None] | None = None) -> None:
     """Loading another file drops `then`, which was meant for this one. Without a window, this blocks."""
     if bpy.app.background:
         attempt.wait(Console())
-        return then() if then else None
+        if then:
+            then()
+        return
 
     def look_in() -> float | None:
+        was_running = attempt.is_running
         if attempt.poll() or not attempt.is_running:
+            attempt.is_news = was_running and attempt.has_succeeded
             _redraw()
-        return _INTERVAL if attempt.is_running else None
+        return _INTERVAL if attempt.is_running else _NEWS if attempt.is_news else None
 
     def go_on() -> float | None:
         if then and attempt.has_succeeded:

@@ -31,7 +31,7 @@ def draw(layout: UILayout, context: Context) -> None:
         alarm.alert = True
         paragraph(alarm, context, attempt.error, "ERROR")
         _allow_online(box)
-        _buttons(box, "Try Again", attempt.loger)
+        _buttons(box, "Try Again", attempt.loger).operator("longtake.dismiss_set_up", text="", icon="X")
     elif is_outdated():
         box = layout.box()
         paragraph(box, context, "The backend belongs to another version of the add-on.", "INFO")
@@ -40,6 +40,8 @@ def draw(layout: UILayout, context: Context) -> None:
         box = layout.box()
         paragraph(box, context, "Longtake needs a one-time download before its first reconstruction.", "INFO")
         box.operator("longtake.offer_set_up", icon="IMPORT")
+    elif attempt and attempt.is_news:
+        paragraph(layout.box(), context, " ".join(attempt.notices), "CHECKMARK")
     elif not own_python() and (receipt := home().receipt()) and receipt.warning:
         paragraph(layout.box(), context, receipt.warning, "ERROR")
 
@@ -47,13 +49,10 @@ def draw(layout: UILayout, context: Context) -> None:
 def draw_preferences(layout: UILayout, context: Context) -> None:
     draw(layout, context)
     attempt = Attempt.latest
-    if python() and not (attempt and (attempt.is_running or attempt.error)):
+    if python() and not (attempt and (attempt.is_running or attempt.error or attempt.is_news)):
         box = layout.box()
         paragraph(box, context, f"The backend is '{python()}'.", "CHECKMARK")
-        if own_python():
-            for notice in attempt.notices if attempt else ():
-                paragraph(box, context, notice, "INFO")
-        elif receipt := home().receipt():
+        if not own_python() and (receipt := home().receipt()):
             paragraph(box, context, f"The self-test passed: {receipt.device}.", "INFO")
         _buttons(box, "Test", loger=False)
     form = layout.column()
@@ -83,9 +82,10 @@ def _allow_online(layout: UILayout) -> None:
         layout.operator("extensions.userpref_allow_online", text="Allow Online Access", icon="INTERNET")
 
 
-def _buttons(layout: UILayout, text: str, loger: bool) -> None:
+def _buttons(layout: UILayout, text: str, loger: bool) -> UILayout:
     row = layout.row(align=True)
     row.operator("longtake.set_up", text=text, icon="FILE_REFRESH").loger = loger
     if not own_python():
         repair = row.operator("longtake.set_up", text="Repair", icon="TOOL_SETTINGS")
         repair.repair, repair.loger = True, loger
+    return row

@@ -109,4 +109,16 @@ class CancelSetUp(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = [SetUp, Offer, CancelSetUp]
+class Dismiss(bpy.types.Operator):
+    """Hide this message"""
+
+    bl_idname = "longtake.dismiss_set_up"
+    bl_label = "Dismiss"
+    bl_options = {"INTERNAL"}  # noqa: RUF012
+
+    def execute(self, context: Context) -> Status:
+        Attempt.latest = Attempt.under_way()
+        return {"FINISHED"}
+
+
+CLASSES = [SetUp, Offer, CancelSetUp, Dismiss]

@@ -142,6 +142,8 @@ def test_a_failed_download_is_named_and_repair_removes_only_the_backend(addon, p
     with pytest.raises(RuntimeError, match="failed"):
         bpy.ops.longtake.set_up(repair=True)
     assert unrelated.exists() and not damaged.exists()
+    bpy.ops.longtake.dismiss_set_up()
+    assert "longtake.offer_set_up" in shown(addon.install.draw)
 
 
 def test_an_interrupted_set_up_is_not_ready_and_only_one_runs(addon, part):

@@ -15,7 +15,7 @@ from .uv import Uv
 STAGE = "set-up"
 INSTALLED = 0.85  # of the whole; the self-test takes the rest
 _HAS_PYTHON = 0.05
-_ZIG_CC = '#!/bin/sh\nexec "${0%/*}/python" -m ziglang cc "$@"\n'
+_ZIG_CC = '#!/bin/sh\nexec "${0%/*}/python" -m ziglang cc -w "$@"\n'
 
 
 def install(home: Home, gpu: bool, online: bool, emit: Listener) -> None:

@@ -74,7 +74,9 @@ class Home:
         with closing(sqlite3.connect(lock, timeout=0)) as connection:
             try:
                 connection.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError:
+            except sqlite3.Error as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise LongtakeError(f"'{lock}' cannot be locked ({error}); choose another folder.") from None
                 raise LongtakeError(f"Another Blender is setting up Longtake in '{self.root}'.") from None
             yield
 
