@@ -134,8 +134,7 @@ def measure(name, thinned=None, thing=None, change=None, start=original):
     seconds = time.perf_counter() - began
     scenes += [retrained(edited, blocks[is_kept], is_guarded=False)] if chosen.any() else []
     shown, share = list(map(pictures, scenes)), torch.maximum(shares(start, chosen), shares(changed, chosen))
-    alone = pictures(Gaussians(changed.table[(is_kept | thinned & ~chosen)]))  # the edit without its filter
-    backs = [come_back(shown[0], alone, each, share > 0.5) for each in shown[2:]] if chosen.any() else ["", ""]
+    backs = [come_back(*shown[:2], each, share > 0.5) for each in shown[2:]] if chosen.any() else ["", ""]
     scores = [psnr(each, share < 0.05) for each in shown[:3]]
     row(name, f"{1 - is_kept.mean():.0%}", *scores, *backs, f"{seconds:.0f} s")
     columns = np.linspace(0, len(poses) - 1, 6).astype(int)[1:-1]

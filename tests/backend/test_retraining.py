@@ -76,7 +76,7 @@ def test_a_removed_thing_stands_in_and_what_a_filter_took_does_not(still_life, c
 
     assert np.array_equal(edits.stands_in, IS_BALL)
     assert edits.is_left.all()
-    assert edits.clearance.min() == pytest.approx(0.7, abs=0.03)
+    assert edits.clearance.min() == pytest.approx(0.68, abs=0.04)
 
 
 def test_a_cloud_of_haze_is_no_thing(still_life, compare):
@@ -270,6 +270,11 @@ def test_blocks_may_be_empty_and_harmonics_fewer(bench):
     flat = Gaussians(bench.original.table[:, :14])
     assert bench.retrained(flat, bench.blocks == 1, steps=10).harmonics.shape == (bench.blocks.sum(), 16, 3)
     assert not len(bench.retrained(flat, False))
+
+
+def test_splats_that_all_touch_what_was_removed_are_handed_back(bench):
+    is_kept = (bench.original.log_scales.amax(1) == bench.original.log_scales.max()).numpy()
+    torch.testing.assert_close(bench.retrained(bench.original, is_kept).table, bench.original.table[is_kept])
 
 
 def test_a_small_budget_is_kept_or_else_named(bench):

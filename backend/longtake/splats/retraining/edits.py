@@ -19,6 +19,7 @@ _SAME_PLACE = 2e-5  # of the scene's depth plus the distance from the origin: ro
 _SAME_TURN, _SAME_LOOK = 1e-4, 1e-3
 _RECOGNISED = 0.05  # the share of the edited splats, at least, that must be the job's
 _NEIGHBOURS = 16
+_SLACK = 0.05  # in a search for the nearest splat, which is otherwise slow from afar
 _EMPTIED = 0.1  # the share of a neighbourhood's opacity that may be left where a thing was
 _HAZE, _SOLID = 0.15, 0.5  # opacities below which a splat is never a thing by itself, and above which it may always be
 _INVISIBLE = 1 / 255
@@ -131,10 +132,10 @@ def _neighbourhoods(places: np.ndarray, centres: np.ndarray) -> Iterator[np.ndar
 
 
 def _nearest(places: np.ndarray, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[Q] distances, which are infinite if there are no places, and [Q] rows."""
+    """[Q] distances, which may be a little short and are infinite if there are no places, and [Q] rows."""
     tree = KDTree(places)
-    distances, rows = zip(*(tree.query(batch, workers=-1) for batch in _batches(queries)), strict=True)
-    return np.concatenate(distances), np.concatenate(rows)
+    distances, rows = zip(*(tree.query(batch, eps=_SLACK, workers=-1) for batch in _batches(queries)), strict=True)
+    return np.concatenate(distances) / (1 + _SLACK), np.concatenate(rows)
 
 
 def _batches(places: np.ndarray) -> list[np.ndarray]:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from longtake.formats.harmonics import MAX_DEGREE
 from longtake.formats.splats import Splats, count_in, read_chunks, write_chunks
 from longtake.geometry.extent import camera_distances
 from longtake.job.errors import InputError
@@ -19,7 +20,7 @@ from longtake.job.recipe import TrainRecipe
 from longtake.job.result import Result
 from longtake.job.task import OnProgress
 from longtake.splats.fitting import sightings
-from longtake.splats.gaussians import Gaussians
+from longtake.splats.gaussians import Gaussians, table_width
 from longtake.splats.memory import Allowance
 from longtake.splats.partition import Partition
 from longtake.splats.render import studio_of
@@ -74,40 +75,34 @@ class EditedShot:
 
     def retrain(self, number: int, path: Path, on_progress: OnProgress, allowance: Allowance) -> None:
         """Write the block to `path`, with its rows in the same order."""
-        block, members = self.blocks[number], self._partition.members(number, np.ones(len(self._frames), bool))
-        scenery = Scenery(self._poses[members] if len(members) else self._poses, self._studio.device)
-        own = scenery.load([block.edited], block.size, block.is_left)
-        if len(own):
-            own = self._healed(number, own, members, scenery, on_progress, allowance)
-        write_chunks(path, len(block.is_left), _merged(block, own.table))
+        block = self.blocks[number]
+        healed = self._healed(number, on_progress, allowance) if block.is_left.any() else None
+        write_chunks(path, len(block.is_left), _merged(block, healed))
         self._latest[number] = path
 
-    def _healed(
-        self,
-        number: int,
-        own: Gaussians,
-        members: np.ndarray,
-        scenery: Scenery,
-        on_progress: OnProgress,
-        allowance: Allowance,
-    ) -> Gaussians:
-        block, count = self.blocks[number], len(own)
-        fence = Fence.around(own, block.clearance[block.is_left])
+    def _healed(self, number: int, on_progress: OnProgress, allowance: Allowance) -> Tensor | None:
+        """The rows that the artist left, unless no view can teach them anything."""
+        block, members = self.blocks[number], self._partition.members(number, np.ones(len(self._frames), bool))
+        if not len(members):
+            return None
+        scenery = Scenery(self._poses[members], self._studio.device)
+        own = scenery.load([block.edited], block.size, block.is_left)
+        fence, count = Fence.around(own, block.clearance[block.is_left]), len(own)
         seen = self._seen(own.means[fence.is_free].cpu().numpy())[members]
         frames = self._frames[members[seen.any(1)]]
         if not len(frames):
-            return own
+            return None
         stand_ins = scenery.load([block.original], block.size, block.stands_in)
         others = self._others(number, scenery, max(allowance.gaussians() - block.size, count // 10))
         population = rooted(Gaussians(torch.cat([own.table, stand_ins.table, others.table])), fence)
-        del stand_ins, others
+        del own, stand_ins, others
 
         kept = allowance.photos(len(population), self._pinhole)
         views = published_views(self._job, self._result, frames, self._recipe, kept, self._studio.device)
         steps = ceil(self._steps * len(frames) / len(self._frames))
         course = Course(views, self._pinhole, steps, max(float(seen.sum(0).mean()), 1.0))
         heal(population, fence, course, self._studio, self._recipe, on_progress)
-        return Gaussians(population.table[:count])
+        return population.table[:count]
 
     def _others(self, number: int, scenery: Scenery, most: int) -> Gaussians:
         """What the photos show of the other blocks."""
@@ -150,13 +145,14 @@ def _by_file(values: np.ndarray, paths: list[Path]) -> list[np.ndarray]:
     return np.split(values, np.cumsum([count_in(path) for path in paths])[:-1])
 
 
-def _merged(block: _Block, trained: Tensor) -> Iterator[Splats]:
-    """The edited file, with the `trained` rows in the places of those that were left."""
+def _merged(block: _Block, healed: Tensor | None) -> Iterator[Splats]:
+    """The edited file, with the `healed` rows in the places of those that were left."""
     read = used = 0
     for chunk in read_chunks(block.edited):
         table = Gaussians.from_splats(chunk, torch.device("cpu")).table
-        table = pad(table, (0, trained.shape[1] - table.shape[1]))  # it may have a lower degree
+        table = pad(table, (0, table_width(MAX_DEGREE) - table.shape[1]))
         rows = np.flatnonzero(block.is_left[read : read + len(chunk)])
-        table[rows] = trained[used : used + len(rows)].cpu()
+        if healed is not None:
+            table[rows] = healed[used : used + len(rows)].cpu()
         read, used = read + len(chunk), used + len(rows)
         yield Gaussians(table).to_splats()
