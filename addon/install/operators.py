@@ -46,12 +46,17 @@ class SetUp(_Starts):
             return "Delete the backend and download it again. Jobs and LoGeR's weights are kept"
         return "Install what the backend lacks, and test it"
 
-    def execute(self, context: Context) -> Status:
-        """From a script: block until it is done."""
-        return self._try(lambda: Attempt(self.repair, self.loger).wait(Console()))
-
     def invoke(self, context: Context, event: Event) -> Status:
-        return self._try(lambda: background.watch(Attempt(self.repair, self.loger)))
+        if self.repair:
+            question = "Delete the backend and download it again?"
+            return context.window_manager.invoke_confirm(self, event, title=question, confirm_text="Repair")
+        return self.execute(context)
+
+    def execute(self, context: Context) -> Status:
+        """In the background after a click, and to its end in a script."""
+        if self.options.is_invoke:
+            return self._try(lambda: background.watch(Attempt(self.repair, self.loger)))
+        return self._try(lambda: Attempt(self.repair, self.loger).wait(Console()))
 
 
 class Offer(_Starts):
