@@ -138,9 +138,12 @@ def demo() -> None:
 def test(*arguments: str) -> None:
     allow = NO_TESTS_SELECTED if arguments else 0
     call(backend(), "-m", "pytest", "tests/backend", *arguments, allow=allow)
-    in_blender("-m", "pytest", "tests/blender", *arguments, allow=allow)
-    for version in LTS:
-        in_blender(*ABRUPT_PYTEST, "tests/blender", *arguments, "-m", "lts", version=version, allow=NO_TESTS_SELECTED)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as footage:
+        os.environ["LONGTAKE_TEST_FOOTAGE"] = footage  # the LTS versions open the jobs that the latest made
+        in_blender("-m", "pytest", "tests/blender", *arguments, allow=allow)
+        for version in LTS:
+            marked = "tests/blender", *arguments, "-m", "lts"
+            in_blender(*ABRUPT_PYTEST, *marked, version=version, allow=NO_TESTS_SELECTED)
 
 
 def lint() -> None:
