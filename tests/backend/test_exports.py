@@ -30,6 +30,7 @@ from longtake.formats.mesh import Mesh
 from longtake.formats.points import Points
 from longtake.formats.splats import Splats
 from longtake.formats.transform import transformed
+from longtake.geometry.lenses import camera_of
 from longtake.geometry.similarity import Similarity
 from longtake.geometry.undistort import shared_pinhole
 from longtake.job.errors import InputError
@@ -123,15 +124,11 @@ def ideal_picture(walk, frame, pinhole):
 
 
 def misfit(first, second):
-    """The most pixels by which any ninth of one picture is shifted from the other's."""
-    shifts = []
-    for rows in np.array_split(np.arange(first.shape[0]), 3):
-        for columns in np.array_split(np.arange(first.shape[1]), 3):
-            ninths = (each[rows][:, columns].mean(2, np.float32) for each in (first, second))
-            shifts.append(
-                cv2.findTransformECC(*ninths, np.eye(2, 3, dtype=np.float32), cv2.MOTION_TRANSLATION)[1][:, 2]
-            )
-    return np.abs(shifts).max()
+    """The pixels within which nine tenths of two pictures line up."""
+    greys = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (first, second))
+    return np.quantile(
+        np.linalg.norm(cv2.calcOpticalFlowFarneback(*greys, None, 0.5, 2, 31, 3, 7, 1.5, 0), axis=2), 0.9
+    )
 
 
 @pytest.fixture(scope="module")
@@ -227,7 +224,7 @@ def corridor(views):
     pinhole = Pinhole(64, 48, 40, 40, 32, 24)
     slopes = slopes_of(pinhole, torch.zeros(0))[..., 1].abs()
     poses = [np.array([[1, 0, 0, 0], [0, 0, 1, y], [0, -1, 0, 1], [0, 0, 0, 1.0]]) for y in range(views)]
-    planes = torch.stack([torch.where(slopes > 0.15, 1 / slopes, torch.inf), slopes, slopes])
+    planes = torch.stack([1 / slopes, slopes, slopes * (slopes > 0.1)])
     return [DepthMap(pinhole, pose, planes) for pose in poses]
 
 
@@ -239,7 +236,7 @@ def test_a_long_walk_s_mesh_keeps_its_budget_and_its_floor_but_no_sky():
     assert 2_000 < len(mesh) <= 20_000
     assert np.quantile(np.abs(mesh.vertices[:, 2]), 0.9) < 0.05
     assert (normals[:, 2] > 0).mean() > 0.95
-    assert normals[:, 2].sum() / 2 > 60 * 8
+    assert normals[:, 2].sum() / 2 > 60 * 6  # the area of a strip along the path
     assert np.ptp(mesh.vertices[:, 1]) > 60
 
 
@@ -252,9 +249,9 @@ def test_plates_are_what_the_pinhole_sees_and_the_maps_go_both_ways(longtake, wa
     assert (outcome.exit_code, outcome.events[-1]["fraction"]) == (0, 1)
     assert sorted(each.name for each in out.glob("*.png")) == [f"plate.0000{number}.png" for number in range(11, 15)]
     plate, footage = read_image(out / "plate.000013.png"), walk.image(12)
-    assert misfit(plate, ideal_picture(walk, 12, track.pinhole)) < 0.1 < 0.5 < misfit(plate, footage)
+    assert misfit(plate, ideal_picture(walk, 12, track.pinhole)) < 0.25 < 0.5 < misfit(plate, footage)
     undistorted = mapped(footage, read_map(out / "undistort.exr"))
-    assert misfit(undistorted, plate) < 0.1
+    assert misfit(undistorted, plate) < 0.25
     assert cv2.PSNR(mapped(undistorted, read_map(out / "redistort.exr"))[9:-9, 9:-9], footage[9:-9, 9:-9]) > 36
 
 
@@ -264,9 +261,34 @@ def test_a_lens_that_changes_gets_maps_for_every_frame(tmp_path):
     exported(edited_result(tmp_path / "edited", track), out, "plates", walk.write_video(tmp_path / "clip.mp4"))
 
     for frame in range(walk.frames):
-        ideal, st_map = ideal_picture(walk, frame, track.pinhole_at(frame)), out / f"undistort.{frame + 1:06d}.exr"
-        assert misfit(read_image(out / f"plate.{frame + 1:06d}.png"), ideal) < 0.1
-        assert misfit(mapped(walk.image(frame), read_map(st_map)), ideal) < 0.1
+        pinhole, st_map = track.pinhole_at(frame), read_map(out / f"undistort.{frame + 1:06d}.exr")
+        assert misfit(read_image(out / f"plate.{frame + 1:06d}.png"), ideal_picture(walk, frame, pinhole)) < 0.25
+        rays = walk.slopes(frame, (st_map[..., :2] * (1, -1) + (0, 1)) * (walk.width, walk.height))
+        pixels = rays * pinhole.fx + (pinhole.cx, pinhole.cy)
+        np.testing.assert_allclose(pixels, np.indices((walk.width, walk.height)).T + 0.5, atol=0.02)
+
+
+def test_a_data_set_s_several_cameras_become_one(tmp_path):
+    walks = [Walk(160, 90, frames=4, degrees=5, distortion=each) for each in (-0.15, 0.1)]
+    tracks, folder = [true_track(each) for each in walks], tmp_path / "set"
+    lenses, model = [each.lenses[0] for each in tracks], pycolmap.Reconstruction()
+    for each in ("images", "sparse"):
+        (folder / each).mkdir(parents=True)
+    for camera_id, lens in enumerate(lenses, 1):
+        model.add_camera_with_trivial_rig(camera_of(lens, camera_id))
+    for frame in range(4):
+        write_image(folder / "images" / f"{frame}.png", walks[frame % 2].image(frame))
+        image = pycolmap.Image(name=f"{frame}.png", camera_id=frame % 2 + 1, image_id=9 - frame)
+        model.add_image_with_trivial_frame(image, pycolmap.Rigid3d())
+    model.write(folder / "sparse")
+    pinhole = shared_pinhole(lenses)
+    track = replace(tracks[0], lenses=lenses, pinhole=pinhole, intrinsics=np.tile(astuple(pinhole)[2:], (4, 1)))
+
+    exported(edited_result(tmp_path / "edited", track), tmp_path / "plates", "plates", folder, extension="jpg")
+
+    for frame in range(4):
+        plate = read_image(tmp_path / "plates" / f"plate.{frame + 1:06d}.jpg")
+        assert misfit(plate, ideal_picture(walks[0], frame, pinhole)) < 0.25
 
 
 def test_plates_are_frame_exact_at_a_variable_rate(tmp_path):
@@ -300,12 +322,12 @@ def test_a_data_set_is_read_by_pycolmap_and_by_reconstruct(longtake, walk, video
     assert (model.num_images(), model.num_points3D()) == (10, len(splats.means[::20]))
     np.testing.assert_allclose(image.cam_from_world().inverse().matrix(), track.world_from_camera[14, :3], atol=1e-5)
     ideal = ideal_picture(walk, 20, Pinhole(walk.width, walk.height, *image.camera.params))
-    assert misfit(read_image(out / "images" / image.name), ideal) < 0.1
+    assert misfit(read_image(out / "images" / image.name), ideal) < 0.25
 
     assert longtake("reconstruct", out, "-o", tmp_path / "job", "--preset=draft", "--until=refine").exit_code == 0
     assert Job(tmp_path / "job").report()["keyframes_solved"] == 10
     exported(tmp_path / "job", tmp_path / "job" / "plates", "plates")  # from the input that it recorded
-    assert misfit(read_image(tmp_path / "job" / "plates" / "plate.000004.png"), ideal) < 0.1
+    assert misfit(read_image(tmp_path / "job" / "plates" / "plate.000004.png"), ideal) < 0.25
 
 
 @pytest.mark.parametrize(

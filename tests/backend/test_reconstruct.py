@@ -9,9 +9,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from demo.hazards import exposed
+from demo.surfaces import in_true_world, landing_heights
 from demo.truth import disturbed, pose_errors, reprojection_errors, tilt_error, write_data_set
 from demo.walk import Walk
 from longtake.formats.cameras import CameraTrack
+from longtake.formats.mesh import Mesh
 from longtake.formats.points import Points
 from longtake.formats.splats import Splats
 from longtake.geometry.result import Depth
@@ -179,6 +181,15 @@ def test_export_refits_splats_for_viewers_that_blend_in_srgb(longtake, job, tmp_
     misread = render("misread")
     shutil.copyfile(tmp_path / "web.ply", job / "splats.linear.ply")
     assert psnr(render("refitted"), original) > max(psnr(misread, original) + 5, 32)
+
+
+def test_things_dropped_on_the_proxy_mesh_land_on_the_true_ground(longtake, job, walk, tmp_path):
+    assert longtake("export", job, "--as=mesh", "-o", tmp_path / "mesh.ply").exit_code == 0
+
+    poses = CameraTrack.read(job).world_from_camera
+    heights = landing_heights(in_true_world(Mesh.read(tmp_path / "mesh.ply"), poses, walk.world_from_camera), walk)
+    assert np.isfinite(heights).mean() > 0.8
+    assert np.nanmedian(np.abs(heights)) < 0.1  # of which half is the solve's, at this size
 
 
 def test_training_removes_most_of_a_pose_error(longtake, tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 
 from longtake.exports.destination import whole_folder
@@ -16,6 +17,7 @@ from longtake.job.result import Result
 from longtake.video.images import write_image
 
 _JPEG_QUALITY = 92
+_STEPS = 2**17  # across a map; the finer digits would treble its file
 _MAPS: dict[str, Callable[[Lens, Pinhole], np.ndarray]] = {"undistort": places_in_footage, "redistort": places_in_plate}
 
 
@@ -25,10 +27,12 @@ def export_plates(result: Result, source: Path, path: Path, extension: str, emit
     cameras = [(footage.lens_at(row), track.pinhole_at(row)) for row in range(len(track.times))]
     is_steady, steady_places = all(each == cameras[0] for each in cameras), places_in_footage(*cameras[0])
 
+    resample = resampled if extension == "png" else _quickly_resampled
+
     def write(row: int, image: np.ndarray) -> None:
         number = f"{track.start + row + 1:06d}"
         places = steady_places if is_steady else places_in_footage(*cameras[row])
-        write_image(folder / f"plate.{number}.{extension}", resampled(image, places), _JPEG_QUALITY)
+        write_image(folder / f"plate.{number}.{extension}", resample(image, places), _JPEG_QUALITY)
         if not is_steady and extension == "png":
             _write_maps(folder, f"{number}.exr", *cameras[row])
 
@@ -38,11 +42,17 @@ def export_plates(result: Result, source: Path, path: Path, extension: str, emit
             _write_maps(folder, "exr", *cameras[0])
 
 
+def _quickly_resampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """A little softer, in a third of the time."""
+    whole, fractions = cv2.convertMaps(places, np.empty(0), cv2.CV_16SC2)
+    return cv2.remap(image, whole, fractions, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+
+
 def _write_maps(folder: Path, suffix: str, lens: Lens, pinhole: Pinhole) -> None:
     """Red and green run from 0 to 1 between the picture's edges, from the bottom left. Blender masks by blue."""
     size = np.array([pinhole.width, pinhole.height], np.float32)
     for name, places_of in _MAPS.items():
-        s, t = np.moveaxis((places_of(lens, pinhole) + 0.5) / size, 2, 0)
+        s, t = np.moveaxis(np.round((places_of(lens, pinhole) + 0.5) / size * _STEPS) / _STEPS, 2, 0)
         (folder / f"{name}.{suffix}").write_bytes(_exr(np.dstack([s, 1 - t, np.ones_like(s)])))
 
 

@@ -1,7 +1,6 @@
 """The surface that the splats show to a camera."""
 
 from dataclasses import dataclass, replace
-from math import inf
 
 import numpy as np
 import torch
@@ -15,8 +14,7 @@ from longtake.splats.gaussians import HARMONICS, Gaussians
 from longtake.splats.studio import Studio
 from longtake.splats.warping import slopes_of
 
-_CLEAR, _SOLID = 0.05, 0.5  # a pixel's alpha; between them it tells nothing
-_EMPTY = (inf, 1.0, 0.1)  # the planes where it is clear
+_SOLID = 0.5  # a pixel's alpha
 _THICKNESS = 0.1  # of a layer of splats as a share of its depth, at which it is trusted half
 _LEAST_FACING = 0.15
 _WINDOW = 7  # pixels on a side, at half the size
@@ -31,9 +29,7 @@ class DepthMap:
     def points(self, every: int) -> np.ndarray:
         """[N, 4] places in the world and their depths, from one in so many rows and columns."""
         depth, _, trust = self.planes[:, ::every, ::every]
-        seen = (slopes_of(self.pinhole, depth)[::every, ::every] * depth[..., None])[
-            (trust > 0) & depth.isfinite()
-        ].numpy()
+        seen = (slopes_of(self.pinhole, depth)[::every, ::every] * depth[..., None])[trust > 0].numpy()
         return np.column_stack([transform(self.world_from_camera, seen), seen[:, 2]])
 
 
@@ -43,7 +39,6 @@ def depth_map(gaussians: Gaussians, studio: Studio, pinhole: Pinhole, world_from
     facing = _facing(torch.where(is_solid, nearness, 0), pinhole)
     trust = facing / (1 + (thickness / nearness / _THICKNESS) ** 2)
     planes = torch.where(is_solid, torch.stack([studio.unit / nearness, facing, trust]), 0)
-    planes[:, alpha < _CLEAR] = planes.new_tensor(_EMPTY)[:, None]
     return DepthMap(pinhole, world_from_camera, planes.cpu())
 
 
