@@ -9,6 +9,7 @@ import bpy
 
 from longtake.job.console import Console
 
+from ..ui.text import redraw_panels
 from .attempt import Attempt
 
 _INTERVAL = 0.25  # seconds
@@ -28,7 +29,7 @@ def watch(attempt: Attempt, then: Callable[[], None] | None = None) -> None:
         was_running = attempt.is_running
         if attempt.poll() or not attempt.is_running:
             attempt.is_news = was_running and attempt.has_succeeded
-            _redraw()
+            redraw_panels()
         return _INTERVAL if attempt.is_running else _NEWS if attempt.is_news else None
 
     def go_on() -> float | None:
@@ -47,11 +48,3 @@ def stop() -> None:
     for timer in filter(bpy.app.timers.is_registered, _timers):
         bpy.app.timers.unregister(timer)
     _timers.clear()
-
-
-def _redraw() -> None:
-    """Not the viewport itself, which may be slow to draw."""
-    for area in (area for window in bpy.context.window_manager.windows for area in window.screen.areas):
-        for region in area.regions:
-            if (area.type, region.type) in (("VIEW_3D", "UI"), ("PREFERENCES", "WINDOW")):
-                region.tag_redraw()

@@ -11,26 +11,17 @@ from longtake.job.console import Console
 from longtake.job.errors import LongtakeError
 
 from ..preferences import preferences
+from ..tool import Status, Tool
 from . import background, box
 from .attempt import Attempt
 from .installer.machine import has_nvidia_gpu
 
-Status = set[str]
 
-
-class _Starts(bpy.types.Operator):
+class _Starts(Tool):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Longtake is already being set up")
         return not Attempt.under_way()
-
-    def _try(self, work: Callable[[], None]) -> Status:
-        try:
-            work()
-        except LongtakeError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        return {"FINISHED"}
 
 
 class SetUp(_Starts):
@@ -52,11 +43,15 @@ class SetUp(_Starts):
             return context.window_manager.invoke_confirm(self, event, title=question, confirm_text="Repair")
         return self.execute(context)
 
-    def execute(self, context: Context) -> Status:
-        """In the background after a click, and to its end in a script."""
-        if self.options.is_invoke:
-            return self._try(lambda: background.watch(Attempt(self.repair, self.loger)))
-        return self._try(lambda: Attempt(self.repair, self.loger).wait(Console()))
+    def act(self, context: Context) -> None:
+        from ..work.desk import desk  # which finds its backend here
+
+        if self.repair and desk.errands:
+            raise LongtakeError(f"The backend is busy with {desk.errands[0].label}; cancel that first.")
+        if self.is_clicked:
+            background.watch(Attempt(self.repair, self.loger))
+        else:
+            Attempt(self.repair, self.loger).wait(Console())
 
 
 class Offer(_Starts):
@@ -64,7 +59,7 @@ class Offer(_Starts):
 
     bl_idname = "longtake.offer_set_up"
     bl_label = "Set Up Longtake"
-    bl_options = {"INTERNAL"}  # noqa: RUF012
+    bl_options = {"INTERNAL"}
 
     then: ClassVar[Callable[[], None] | None] = None  # what the next dialog goes on to
 
@@ -87,12 +82,12 @@ class Offer(_Starts):
     def draw(self, context: Context) -> None:
         box.draw_offer(self.layout, context, self)
 
-    def execute(self, context: Context) -> Status:
+    def act(self, context: Context) -> None:
         then, Offer.then = Offer.then, None
         if self.gpu:
             preferences().geometry = self.geometry
             context.preferences.is_dirty = True  # or Blender would not save it
-        return self._try(lambda: background.watch(Attempt(loger=self.gpu and self.geometry == "loger"), then))
+        background.watch(Attempt(loger=self.gpu and self.geometry == "loger"), then)
 
     def cancel(self, context: Context) -> None:
         Offer.then = None
@@ -119,7 +114,7 @@ class Dismiss(bpy.types.Operator):
 
     bl_idname = "longtake.dismiss_set_up"
     bl_label = "Dismiss"
-    bl_options = {"INTERNAL"}  # noqa: RUF012
+    bl_options = {"INTERNAL"}
 
     def execute(self, context: Context) -> Status:
         Attempt.latest = Attempt.under_way()

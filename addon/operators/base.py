@@ -1,4 +1,4 @@
-"""What the operators share: failing with a sentence, and running errands."""
+"""What the operators share: finding their take, and running errands."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,34 +8,12 @@ from bpy.types import Context
 
 from longtake.job.console import Console
 from longtake.job.errors import LongtakeError
-from longtake.job.events import Failed
 
 from .. import install
 from ..take import IS_LIVE, Take
+from ..tool import Tool
 from ..work.desk import desk
-from ..work.errand import Cancelled, Errand
-
-Status = set[str]
-
-
-class Tool(bpy.types.Operator):
-    """Does its `act`, which may raise LongtakeError."""
-
-    def execute(self, context: Context) -> Status:
-        return self.attempt(partial(self.act, context))
-
-    def act(self, context: Context) -> None:
-        raise NotImplementedError
-
-    def attempt(self, act: Callable[[], None]) -> Status:
-        try:
-            act()
-        except (LongtakeError, OSError) as error:
-            self.report({"ERROR"}, Failed.of(error).message)
-            return {"CANCELLED"}
-        except Cancelled:
-            return {"CANCELLED"}
-        return {"FINISHED"}
+from ..work.errand import Errand
 
 
 class OnTake:
@@ -74,23 +52,24 @@ class Errands(Tool):
     def errands(self, context: Context) -> list[Errand]:
         raise NotImplementedError
 
-    @property
-    def is_clicked(self) -> bool:
-        return self.options.is_invoke and not bpy.app.background
-
     def act(self, context: Context) -> None:
-        errands = self.errands(context)
         if not self.is_clicked:
-            for errand in errands:
-                errand.wait(Console())
-        elif self.needs_backend and not install.is_ready():
-            install.offer(partial(_hand_in, errands if self.can_wait else []))
+            self._wait(self.errands(context))
         elif desk.errands and not self.can_wait:
             raise LongtakeError(f"Longtake is busy with {desk.errands[0].label}.")
+        elif (errands := self.errands(context)) and self.needs_backend and not install.is_ready():
+            install.offer(self._click_again())
         else:
-            _hand_in(errands)
+            for errand in errands:
+                desk.add(errand)
 
+    def _wait(self, errands: list[Errand]) -> None:
+        if self.needs_backend:
+            install.require(Console())
+        for errand in errands:
+            errand.wait(Console())
 
-def _hand_in(errands: list[Errand]) -> None:
-    for errand in errands:
-        desk.add(errand)
+    def _click_again(self) -> Callable[[], None]:
+        """Afresh, since set-up may change the choice of geometry."""
+        given = {name: value for name, value in self.as_keywords().items() if self.properties.is_property_set(name)}
+        return partial(getattr(bpy.ops.longtake, self.bl_idname.partition("_OT_")[2]), "INVOKE_DEFAULT", **given)

@@ -8,8 +8,9 @@ from bpy.props import EnumProperty, FloatProperty, IntProperty, StringProperty
 from bpy.types import Context, Event
 
 from ..nodes.stack import Layer
+from ..tool import Status, Tool
 from ..work.errand import Errand
-from .base import Errands, OnTake, Status, Tool
+from .base import Errands, OnTake
 
 EDITS = {
     "filter": ("Filter", "Remove faint, large and needle-shaped splats"),

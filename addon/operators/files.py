@@ -9,8 +9,9 @@ from bpy_extras.io_utils import ExportHelper
 from longtake.job.folder import Job
 
 from ..properties import INTO, absolute
+from ..tool import Status, Tool
 from ..work.errand import Errand
-from .base import Errands, OnTake, Status, Tool
+from .base import Errands, OnTake
 
 SPLAT_FORMATS = {
     ".ply": ("PLY", "The usual 3DGS layout, which every viewer reads"),

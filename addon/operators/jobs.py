@@ -13,11 +13,12 @@ from longtake.loger.checkpoint import TERMS
 
 from ..backend import Run
 from ..properties import HasRequest, absolute, job_folder, settings_of
+from ..tool import Tool
 from ..ui.text import open_sidebar
 from ..work import unfinished
 from ..work.desk import desk
 from ..work.errand import Errand, follow
-from .base import Errands, Status, Tool
+from .base import Errands
 
 
 class _Reconstructing(Errands):
@@ -151,7 +152,7 @@ class Cancel(Tool):
             desk.cancel(self.position)
 
 
-class StopAndKeep(bpy.types.Operator):
+class StopAndKeep(Tool):
     """Stop training and keep the splats as they are. Resuming goes on from there"""
 
     bl_idname = "longtake.stop_and_keep"
@@ -162,10 +163,9 @@ class StopAndKeep(bpy.types.Operator):
         cls.poll_message_set("There are no splats yet")
         return bool(desk.run and desk.run.can_keep and not desk.run.cancelled)
 
-    def execute(self, context: Context) -> Status:
+    def act(self, context: Context) -> None:
         assert desk.run
         desk.run.stop_and_keep()
-        return {"FINISHED"}
 
 
 CLASSES = [Reconstruct, Enqueue, Resume, Forget, Drop, DropHandler, Download, Cancel, StopAndKeep]

@@ -6,8 +6,9 @@ from bpy.props import BoolProperty, EnumProperty
 from bpy.types import Context
 
 from ..take import Kind
+from ..tool import Tool
 from ..work.errand import Errand
-from .base import Errands, OnTake, Tool
+from .base import Errands, OnTake
 
 SHOWN: dict[Kind, str] = {"splats": "Splats", "points": "Points", "path": "Path", "uncorrected": "Uncorrected"}
 

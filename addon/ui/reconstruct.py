@@ -1,4 +1,4 @@
-"""The first panel: the request, what is running, and what is left to resume."""
+"""The first two panels: the request and what is left to resume; and what is running."""
 
 from pathlib import Path
 
@@ -34,14 +34,25 @@ class Reconstruct(Sidebar):
         if request.filepath and install.is_ready():
             _estimate(layout, context, request)
         _button(layout, request)
-        if desk.errands:
-            _progress(layout)
-        for text, icon in desk.messages:
-            box = layout.box()
-            box.alert = icon == "ERROR"
-            paragraph(box, context, text, icon)
         _unfinished(layout)
         layout.operator("longtake.import_result", icon="FILE_FOLDER")
+
+
+class Progress(Sidebar):
+    bl_idname = "LONGTAKE_PT_progress"
+    bl_label = "Progress"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return bool(desk.errands or desk.messages)
+
+    def draw(self, context: Context) -> None:
+        if desk.errands:
+            _progress(self.layout)
+        for text, icon in desk.messages:
+            box = self.layout.box()
+            box.alert = icon == "ERROR"
+            paragraph(box, context, text, icon)
 
 
 def _form(layout: UILayout, context: Context, request: Request) -> None:
@@ -101,9 +112,9 @@ def _button(layout: UILayout, request: Request) -> None:
 
 
 def _progress(layout: UILayout) -> None:
-    box, (running, *waiting), run = layout.box(), desk.errands, desk.run
-    box.label(text=running.label, translate=False)
-    column = box.column(align=True)
+    (running, *waiting), run = desk.errands, desk.run
+    layout.label(text=running.label, translate=False)
+    column = layout.column(align=True)
     column.scale_y = 1.3
     text = "Stopping" if run and (run.cancelled or run.stopping) else desk.progress.describe()
     column.progress(factor=desk.progress.fraction, text=text)
@@ -112,7 +123,7 @@ def _progress(layout: UILayout) -> None:
         row.operator("longtake.stop_and_keep", icon="CHECKMARK")
     row.operator("longtake.cancel", icon="CANCEL")
     for position, errand in enumerate(waiting, 1):
-        row = box.row()
+        row = layout.row()
         row.label(text=errand.label, icon="SORTTIME", translate=False)
         row.operator("longtake.cancel", text="", icon="X", emboss=False).position = position
 
@@ -126,4 +137,4 @@ def _unfinished(layout: UILayout) -> None:
         row.operator("longtake.forget", text="", icon="X").directory = job
 
 
-CLASSES = [Reconstruct]
+CLASSES = [Reconstruct, Progress]

@@ -25,8 +25,9 @@ def paragraph(layout: UILayout, context: Context, text: str, icon: str) -> None:
         column.label(text=line, icon="BLANK1" if number else icon, translate=False)
 
 
-def redraw_sidebars() -> None:
-    for region in _sidebars():
+def redraw_panels() -> None:
+    """Not the viewport itself, which may be slow to draw."""
+    for region in (*_regions("VIEW_3D", "UI"), *_regions("PREFERENCES", "WINDOW")):
         region.tag_redraw()
 
 
@@ -36,13 +37,13 @@ def open_sidebar(area: Area) -> None:
     address = next(region for region in area.regions if region.type == "UI").as_pointer()
 
     def choose_tab() -> None:
-        for region in (each for each in _sidebars() if each.as_pointer() == address):
+        for region in (each for each in _regions("VIEW_3D", "UI") if each.as_pointer() == address):
             region.active_panel_category = CATEGORY
             region.tag_redraw()
 
     bpy.app.timers.register(choose_tab, first_interval=0.3)
 
 
-def _sidebars() -> list[Region]:
+def _regions(editor: str, kind: str) -> list[Region]:
     areas = (area for window in bpy.context.window_manager.windows for area in window.screen.areas)
-    return [region for area in areas if area.type == "VIEW_3D" for region in area.regions if region.type == "UI"]
+    return [region for area in areas if area.type == editor for region in area.regions if region.type == kind]

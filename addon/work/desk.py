@@ -14,7 +14,7 @@ from longtake.job import events
 from longtake.job.errors import InputError, LongtakeError
 
 from ..backend import Run
-from ..ui.text import redraw_sidebars
+from ..ui.text import redraw_panels
 from .errand import Cancelled, Errand, Steps
 
 _INTERVAL = 0.2  # seconds
@@ -47,10 +47,9 @@ class Desk:
         except StopIteration:
             if errand.changes_file:
                 bpy.ops.ed.undo_push(message=errand.label)
-        except Cancelled:
-            self.messages.append((f"{errand.label}: Cancelled.", "INFO"))
         except (LongtakeError, OSError) as error:
-            self.messages.append((f"{errand.label}: {events.Failed.of(error).message}", "ERROR"))
+            icon = "INFO" if isinstance(error, Cancelled) else "ERROR"
+            self.messages.append((f"{errand.label}: {events.Failed.of(error).message}", icon))
         except Exception as error:  # or the errands behind it would wait for ever
             traceback.print_exc()
             self.messages.append((f"{errand.label}: {error!r}", "ERROR"))
@@ -92,7 +91,7 @@ def _tick() -> float | None:
     if desk.errands:
         with bpy.context.temp_override(window=bpy.context.window or bpy.context.window_manager.windows[0]):
             desk.advance()
-    redraw_sidebars()
+    redraw_panels()
     return _INTERVAL if desk.errands else None
 
 

@@ -18,14 +18,14 @@ from ..take import Take
 Steps = Generator[Run | None, None, None]  # each is what it waits for: a process, or else the artist
 
 
-class Cancelled(Exception):
+class Cancelled(LongtakeError):
     pass
 
 
 @dataclass(frozen=True, eq=False)
 class Errand:
     label: str
-    steps: Callable[[events.Listener], Steps]  # they raise LongtakeError, OSError or Cancelled
+    steps: Callable[[events.Listener], Steps]  # they raise LongtakeError or OSError
     job: Path | None = None  # that it writes
     changes_file: bool = True
 
@@ -46,7 +46,7 @@ def follow(run: Run, emit: events.Listener) -> Steps:
     finally:
         run.cancel()
     if run.cancelled:
-        raise Cancelled
+        raise Cancelled("Cancelled.")
     if run.error:
         raise LongtakeError(run.error)
 

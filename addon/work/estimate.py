@@ -10,7 +10,7 @@ from longtake.job.errors import LongtakeError
 from longtake.job.settings import Settings
 
 from ..backend import Run
-from ..ui.text import redraw_sidebars
+from ..ui.text import redraw_panels
 
 Question = tuple[Path, Settings]
 Answer = events.Estimate | events.Failed
@@ -59,5 +59,5 @@ estimator = Estimator()
 def _tick() -> float | None:
     if estimator.advance():
         return 0.3
-    redraw_sidebars()
+    redraw_panels()
     return None

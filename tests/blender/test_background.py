@@ -20,7 +20,7 @@ def desk(addon, monkeypatch):
 
 @pytest.fixture
 def panel(addon):
-    return lambda: drawn(addon.ui.reconstruct.Reconstruct)
+    return lambda: "".join(map(drawn, addon.ui.reconstruct.CLASSES))
 
 
 def turn(desk, until=lambda: False):
