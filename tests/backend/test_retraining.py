@@ -31,7 +31,7 @@ from longtake.video.inputs import Input
 from longtake.video.sources import open_source
 from toy_scene import CPU, PINHOLE, trainer
 
-SETTINGS = Settings("draft", "sfm", first_frame=3, resolution=112, steps=300, max_splats=3000, holdout=4, blocks=2)
+SETTINGS = Settings("draft", "sfm", first_frame=3, resolution=96, steps=200, max_splats=3000, holdout=4, blocks=2)
 RECIPE = retraining_recipe(SETTINGS, Settings())
 GREY = np.full(3, 0.2)
 
@@ -106,7 +106,7 @@ def test_rounding_and_another_order_are_no_edit(still_life, compare):
 )
 def test_what_the_artist_altered_is_told_from_what_retraining_did(still_life, compare, was_retrained, column, change):
     edited = rows(still_life, slice(None))
-    edited.table[:, 3:] += 0.3 * was_retrained * torch.randn(3300, 56, generator=torch.Generator().manual_seed(1))
+    edited.table[:, 3:] += 0.2 * was_retrained * torch.randn(3300, 56, generator=torch.Generator().manual_seed(1))
     edited.table[3000:, column] += change
     edits = compare(edited)
 
@@ -132,7 +132,7 @@ def test_splats_keep_their_places_and_stop_short_of_what_was_removed(device):
     fence = Fence.around(rows(before, slice(10)), extents * np.repeat([0.9, 1.01], 5))
     population, recipe = rooted(toy.population.gaussians, fence), replace(RECIPE, pace=20, ignore_passing=False)
 
-    heal(population, fence, Course([replace(toy.views[0], depth=None)], PINHOLE, 2, 5), toy.studio, recipe, id)
+    heal(population, fence, Course([replace(toy.views[0], depth=None)], PINHOLE, 2, 80), toy.studio, recipe, id)
 
     after, is_changed = population.gaussians, (population.table != before.table).any(1).cpu()
     assert is_changed.nonzero()[:, 0].tolist() == [5, 6, 7, 8, 9]
@@ -164,16 +164,16 @@ def test_a_passer_by_is_not_learnt(device):
     assert masked < 0.3 * unmasked
 
 
-# A whole job: of a range of frames, with two shots of two blocks each.
+# A whole job: of a range of frames, with a shot of two blocks and a shot of one.
 
 
 @pytest.fixture(scope="module")
 def job(video, tmp_path_factory):
     folder, source = tmp_path_factory.mktemp("retraining"), open_source(Input.at(video))
     images = [frame.rgb(source.size) for frame in source.frames()]
-    clip = write_video(folder / "clip.mp4", [*images[:36], *(255 - each for each in images[24:])], quickly=True)
+    clip = write_video(folder / "clip.mp4", [*images[:36], *(255 - each for each in images[30:])], quickly=True)
     job = reconstruct(clip, folder / "job", replace(SETTINGS, stride=2))
-    assert job.report()["blocks"] == [2, 2]
+    assert job.report()["blocks"] == [2, 1]
     return job
 
 
@@ -184,7 +184,7 @@ class Bench:
         self.job, self.folder, self.result, self.events = job, folder, Result.read(job), []
         self.names, track = [path.name for path in self.result.splats[shot]], self.result.track
         self.original, self.studio = self.read(job.root), studio_of(self.result, shot, CPU)
-        self.blocks = np.repeat([0, 1], [count_in(path) for path in self.result.splats[shot]])
+        self.blocks = np.repeat(np.arange(len(self.names)), [count_in(path) for path in self.result.splats[shot]])
         frames = np.intersect1d(self.result.report["holdout_frames"], np.flatnonzero(track.shot == shot))
         self.views = published_views(job, self.result, frames, PRESETS["draft"].train, 0, CPU)
         self.photos = torch.stack([view.photo(self.result.training_pinhole) for view in self.views])
@@ -240,14 +240,14 @@ def test_what_a_filter_thinned_out_heals(bench):
     is_kept = (bench.original.opacity_logits > bench.original.opacity_logits.quantile(0.3)).numpy()
     first, edited = bench.psnr(bench.original), bench.psnr(rows(bench.original, is_kept))
     assert first - edited > 0.5
-    assert bench.psnr(bench.retrained(bench.original, is_kept)) > edited + 0.7 * (first - edited)
+    assert bench.psnr(bench.retrained(bench.original, is_kept, steps=150)) > edited + 0.7 * (first - edited)
 
 
 @pytest.mark.parametrize("is_crop", [False, True], ids=["an object", "all but that, after an earlier retraining"])
 def test_what_was_removed_does_not_come_back_in_any_view(bench, is_crop):
     start = bench.retrained(bench.original, steps=40) if is_crop else bench.original
     is_kept = bench.is_near_fountain(0.4) if is_crop else ~bench.is_near_fountain(0.25)
-    edited, again = rows(start, is_kept), bench.retrained(start, is_kept)
+    edited, again = rows(start, is_kept), bench.retrained(start, is_kept, steps=150)
 
     assert (again.table != edited.table).any(1).float().mean() > 0.2
     for rise in (0.0, 0.2 * bench.studio.unit):

@@ -23,8 +23,8 @@ _SLACK = 0.05  # in a search for the nearest splat, which is otherwise slow from
 _EMPTIED = 0.1  # the share of a neighbourhood's opacity that may be left where a thing was
 _HAZE, _SOLID = 0.15, 0.5  # opacities below which a splat is never a thing by itself, and above which it may always be
 _INVISIBLE = 1 / 255
-# How far healing may lower and raise a neighbourhood's mean look.
-_HEALING = np.array([[-0.15, -0.15, -0.15, -0.3, -0.5], [0.15, 0.15, 0.15, np.inf, np.inf]])
+# How far healing may lower and raise a neighbourhood's median look.
+_HEALING = np.array([[-0.1, -0.1, -0.1, -0.4, -0.7], [0.1, 0.1, 0.1, np.inf, np.inf]])
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ class Edits:
         rows = np.flatnonzero(is_known & is_visible)
         is_changed = _changed(before[sources[rows]], after[rows])
         left = rows[~is_changed]
-        stands_in = _things(before, _marked(sources[left], len(before)), after.opacities[left].min(initial=1))
+        faintest = max(each.min(initial=1) for each in (after.opacities[left], before.opacities[sources[left]]))
+        stands_in = _things(before, _marked(sources[left], len(before)), faintest)
         stands_in[np.setdiff1d(sources[rows[is_changed]], sources[left])] = True
         is_left, clearance = _marked(left, len(after)), _nearest(before.places[stands_in], after.places)[0]
         return cls(stands_in, is_left, is_visible & ~is_left, clearance.astype(np.float32))
@@ -60,7 +61,7 @@ class Edits:
 class _Traits:
     places: np.ndarray  # [N, 3]
     turns: np.ndarray  # [N, 4] unit quaternions
-    looks: np.ndarray  # [N, 5] base colour, opacity, and the mean log scale; not finite if anything is broken
+    looks: np.ndarray  # [N, 5] base colour, opacity, and the largest log scale; not finite if anything is broken
 
     @classmethod
     def read(cls, paths: Sequence[Path]) -> "_Traits":
@@ -72,8 +73,8 @@ class _Traits:
     def _columns(splats: Splats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         turns = splats.quaternions / np.linalg.norm(splats.quaternions, axis=1, keepdims=True)
         colors = CONSTANT_HARMONIC * splats.harmonics[:, 0]
-        looks = np.column_stack([colors, splats.opacities, splats.log_scales.mean(1)])
-        looks[~np.isfinite(splats.means.sum(1) + turns.sum(1) + splats.harmonics.sum((1, 2)))] = np.nan
+        looks = np.column_stack([colors, splats.opacities, splats.log_scales.max(1)])
+        looks[~np.isfinite((splats.means + splats.log_scales + splats.harmonics.sum(1)).sum(1) + turns.sum(1))] = np.nan
         return np.nan_to_num(splats.means, nan=0, posinf=0, neginf=0), turns, looks
 
     def __len__(self) -> int:
@@ -109,8 +110,9 @@ def _exceeds(changes: np.ndarray, limits: np.ndarray) -> np.ndarray:
 def _things(splats: _Traits, is_left: np.ndarray, faintest: float) -> np.ndarray:
     """[N] which were removed with a thing. That empties a neighbourhood, where a filter only thins it out.
 
-    Those below the `faintest` that is left may have fallen to a filter on opacity. Like haze, they have no say. Then
-    whatever was removed beside a thing joins it, which takes in its faint parts and its edges.
+    Those below the `faintest` that is left may have fallen to a filter on opacity, now or before an earlier
+    retraining. Like haze, they have no say. Then whatever was removed beside a thing joins it, which takes in its
+    faint parts and its edges.
     """
     has_say = is_left | (splats.opacities >= np.clip(faintest, _HAZE, _SOLID))
     places, weights, remains = splats.places[has_say], splats.opacities[has_say], is_left[has_say]

@@ -28,7 +28,7 @@ _EXTENT = 3.3  # standard deviations, as far as a Gaussian is drawn, that are ke
 _MOST_GROWTH = 2.0  # of each axis
 _MOST_LOGIT = 15.0  # an opacity of 1 comes back from Blender with an infinite one
 _TAKEN_UP = 0.6  # where the schedule is
-_SETTLING = 5  # steps that must reach a Gaussian before the full rates do more good than harm
+_SETTLING = 150  # steps that reach a Gaussian; with fewer, the rates are lower, or it would not settle again
 _SEARCH_FINENESS = 3  # what is passing is sought in renders that are this much larger, and then reduced
 
 
