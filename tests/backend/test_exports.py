@@ -1,7 +1,10 @@
 """Exports of results that are built from the walk's truth, and moved as an artist might move them."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from dataclasses import astuple, replace
 from fractions import Fraction
 from pathlib import Path
@@ -396,6 +399,17 @@ def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path):
     with pytest.raises(InputError, match="holds other files"):
         write("third", (out / "mine").touch)
     assert names() == [".hidden", "mine", "out", "second"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows kills a process outright")
+def test_a_terminated_export_leaves_nothing(walk, video, tmp_path):
+    folder = edited_result(tmp_path / "edited", true_track(walk))
+    flags = "--json", "--as=plates", f"--footage={video}", "-o", tmp_path / "out"
+    with subprocess.Popen([sys.executable, "-m", "longtake", "export", folder, *flags], stdout=subprocess.PIPE) as run:
+        next(line for line in run.stdout if b"progress" in line)
+        run.terminate()
+        run.stdout.read()
+    assert (run.returncode, list(tmp_path.iterdir())) == (130, [folder])
 
 
 def test_a_later_shot_s_file_replaces_no_stranger(tmp_path):

@@ -1,6 +1,7 @@
 """Choosing the export. Each loads only its own libraries: pycolmap and torch must not share a process."""
 
 import os
+import signal
 from pathlib import Path
 
 from longtake.job.errors import InputError
@@ -30,14 +31,13 @@ def export(
         from longtake.exports.mesh import export_mesh
 
         export_mesh(result, path, device, emit)
-    elif kind == "colmap":
-        from longtake.exports.data_set import export_data_set
-
-        export_data_set(result, footage or _recorded_input(job), path, extension or "jpg", emit)
     else:
+        from longtake.exports.data_set import export_data_set
         from longtake.exports.plates import export_plates
 
-        export_plates(result, footage or _recorded_input(job), path, extension or "png", emit)
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))  # pycolmap has just made it a crash
+        write, usual = (export_data_set, "jpg") if kind == "colmap" else (export_plates, "png")
+        write(result, footage or _recorded_input(job), path, extension or usual, emit)
     emit(Progress("export", "Exported", 1.0))
 
 
