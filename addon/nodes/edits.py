@@ -81,10 +81,13 @@ def grade(
     light = tint * math("POWER", 2, exposure)
     gain = graph.node("ShaderNodeCombineXYZ", *(channel ** (1 / _GAMMA) for channel in light)) * contrast
 
+    # Linear in the colour, so that it holds for each harmonic by itself.
+    primaries = (gain * each for each in ((1, 0, 0), (0, 1, 0), (0, 0, 1)))
+    columns = (each * saturation + each @ _LUMA * (1 - saturation) for each in primaries)
+    mixing = graph.node("FunctionNodeCombineMatrix", *(entry for column in columns for entry in (*column, 0)))
+
     def graded(color: Value) -> Value:
-        """Linear in the colour, so that it holds for each harmonic by itself."""
-        color = color * gain
-        return math("MULTIPLY_ADD", color, saturation, color @ _LUMA * (1 - saturation))
+        return graph.node("FunctionNodeTransformDirection", color, mixing)
 
     splats = splat.with_mean_color(graph, splats, graded(splat.mean_color(graph)) + _MIDDLE_GREY * (1 - contrast))
     for name in splat.HIGHER:

@@ -37,6 +37,7 @@ def put_behind_renders(scene: Scene, take: Take) -> bool:
     if nodes := [node for tree in _compositors(scene) if tree and tree.links for node in tree.nodes]:
         return any(getattr(node, "image", None) == image for node in nodes)
     graph, output = _new_compositor(scene)
+    scene.render.compositor_device = "CPU"  # so that it also renders on a farm with no display
     plate = graph.add("CompositorNodeImage", image=image)
     _follow_timeline(plate, take)
     if bpy.app.version < (5, 0):
