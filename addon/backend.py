@@ -14,7 +14,7 @@ from . import install
 
 
 class Run:
-    """One `longtake` process. Nothing here blocks unless it is asked to wait."""
+    """One `longtake` process. It starts when it is first polled, and nothing here blocks unless it is asked to wait."""
 
     def __init__(self, command: str, *arguments: str) -> None:
         self.progress = events.Progress("", "Starting", 0.0)
@@ -24,13 +24,8 @@ class Run:
         self._current: Job | None = None
         self.exit_code: int | None = None
         self._refused = False
-        self._python = install.python()
-        if not self._python:
-            raise LongtakeError("Longtake has no backend yet: click Set Up in the panel, or set LONGTAKE_PYTHON.")
-        try:
-            self._process = EventProcess(self._python, "longtake", command, "--json", *arguments)
-        except OSError as error:
-            raise LongtakeError(f"The backend Python '{self._python}' cannot be started: {error.strerror}.") from None
+        self._python, self._arguments = install.python(), (command, "--json", *arguments)
+        self._process: EventProcess | None = None
 
     @classmethod
     def reconstruct(cls, inputs: Sequence[Path], output: Path, settings: Settings, *flags: str) -> "Run":
@@ -46,6 +41,10 @@ class Run:
 
     def poll(self, wait: float = 0.0) -> Iterator[events.Event]:
         """Take in the events that have arrived, and pass them on. Every failure ends in a `Failed` event."""
+        if self.cancelled and not self._process:
+            self.exit_code = CANCELLED
+            return
+        self._process = self._process or self._start()
         for event in self._process.poll(wait):
             if not self._refused:
                 yield self._take(event)
@@ -68,20 +67,30 @@ class Run:
             while self.is_running:
                 yield from self.poll(wait=0.2)
         finally:
-            self._process.cancel()
+            self.cancel()
 
     def cancel(self) -> None:
         self.cancelled = self.cancelled or self.is_running
-        self._process.cancel()
+        if self._process:
+            self._process.cancel()
 
     def stop_and_keep(self) -> None:
         assert self._current
         self._current.set_stopping(True)
         self.stopping = True
 
+    def _start(self) -> EventProcess:
+        if not self._python:
+            raise LongtakeError("Longtake has no backend yet: click Set Up in the panel, or set LONGTAKE_PYTHON.")
+        try:
+            return EventProcess(self._python, "longtake", *self._arguments)
+        except OSError as error:
+            raise LongtakeError(f"The backend Python '{self._python}' cannot be started: {error.strerror}.") from None
+
     def _take(self, event: events.Event) -> events.Event:
         match event:
             case events.Hello(version) if version != __version__:
+                assert self._process
                 self._refused = True
                 self._process.kill()
                 message = f"The backend in '{self._python}' is version {version}; this add-on needs {__version__}."

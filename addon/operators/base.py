@@ -7,7 +7,6 @@ import bpy
 from bpy.types import Context
 
 from longtake.job.console import Console
-from longtake.job.errors import LongtakeError
 
 from .. import install
 from ..take import IS_LIVE, Take
@@ -46,7 +45,6 @@ class OnTake:
 class Errands(Tool):
     """Runs its `errands`: in the background after a click, and to their end in a script."""
 
-    can_wait = False  # whether they may start later. Undo would have freed any data that they refer to
     needs_backend = True
 
     def errands(self, context: Context) -> list[Errand]:
@@ -55,8 +53,6 @@ class Errands(Tool):
     def act(self, context: Context) -> None:
         if not self.is_clicked:
             self._wait(self.errands(context))
-        elif desk.errands and not self.can_wait:
-            raise LongtakeError(f"Longtake is busy with {desk.errands[0].label}.")
         elif (errands := self.errands(context)) and self.needs_backend and not install.is_ready():
             install.offer(self._click_again())
         else:

@@ -23,7 +23,6 @@ from .base import Errands
 
 class _Reconstructing(Errands):
     bl_options = {"UNDO"}  # without REGISTER: adjusting the last operation would run it all again
-    can_wait = True
 
     def errand(self, context: Context, video: Path, job: Path, settings: Settings, into: str = "NEW") -> Errand:
         from ..work.reconstruct import Reconstruction
@@ -124,7 +123,6 @@ class Download(Errands):
     bl_idname = "longtake.download"
     bl_label = "Download LoGeR"
     bl_description = TERMS.removesuffix(".")
-    can_wait = True
 
     @classmethod
     def poll(cls, context: Context) -> bool:

@@ -52,9 +52,8 @@ def evaluated(objects: Sequence[Object], without: Collection[str] = ()) -> Itera
     copies = [obj.copy() for obj in objects]
     try:
         for copy in copies:
-            place = copy.matrix_world.copy()
             copy.animation_data_clear()
-            copy.parent, copy.matrix_world, copy.hide_viewport = None, place, False
+            copy.hide_viewport = False
             for modifier in copy.modifiers:
                 modifier.show_viewport = modifier.show_render and kind_in(modifier) not in (*FOR_SHOW, *without)
             bpy.context.scene.collection.objects.link(copy)

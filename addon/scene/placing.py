@@ -83,7 +83,9 @@ def bake(take: Take) -> None:
     root, blocks = take.root, take.parts("splats")
     if root.animation_data and root.animation_data.action:
         raise InputError(f"'{root.name}' is animated, so it has no one transform to bake.")
-    moves = {obj: root.matrix_basis @ obj.matrix_local for obj in blocks if obj.parent == root}
+    moves = {
+        obj: root.matrix_basis @ obj.matrix_parent_inverse @ obj.matrix_basis for obj in blocks if obj.parent == root
+    }
     scales = {obj: even_scale(np.array(move)) for obj, move in moves.items()}
     for child in root.children:
         child.matrix_parent_inverse = root.matrix_basis @ child.matrix_parent_inverse

@@ -4,7 +4,6 @@ A timer drives them. A modal operator could too, but Blender makes no autosaves 
 """
 
 import traceback
-from collections import deque
 from dataclasses import dataclass, field
 
 import bpy
@@ -22,27 +21,32 @@ _INTERVAL = 0.2  # seconds
 
 @dataclass
 class Desk:
-    errands: deque[Errand] = field(default_factory=deque)  # the first is under way
     messages: list[tuple[str, str]] = field(default_factory=list)  # each with its icon, since the desk was last idle
     progress = events.Progress("", "Starting", 0.0)
     run: Run | None = None
-    _steps: Steps | None = None
+    _steps: dict[Errand, Steps] = field(default_factory=dict)
+
+    @property
+    def errands(self) -> list[Errand]:
+        """The first is under way."""
+        return list(self._steps)
 
     def add(self, errand: Errand) -> None:
+        """It takes its first step at once, while the data that it was given is still there."""
         if errand.job and any(each.job == errand.job for each in self.errands):
             raise InputError(f"'{errand.job}' is already being worked on.")
-        self.errands.append(errand)
-        if len(self.errands) == 1:
+        if not self._steps:
             self.messages.clear()
-            self.advance()
+        self._steps[errand] = errand.steps(self._hear)
+        self.advance(len(self._steps) - 1)
         if not bpy.app.timers.is_registered(_tick):
             bpy.app.timers.register(_tick)
 
-    def advance(self) -> None:
-        errand = self.errands[0]
-        self._steps = self._steps or errand.steps(self._hear)
+    def advance(self, position: int = 0) -> None:
+        errand = self.errands[position]
         try:
-            self.run = next(self._steps)
+            run = next(self._steps[errand])
+            self.run = self.run if position else run
             return
         except StopIteration:
             if errand.changes_file:
@@ -53,29 +57,26 @@ class Desk:
         except Exception as error:  # or the errands behind it would wait for ever
             traceback.print_exc()
             self.messages.append((f"{errand.label}: {error!r}", "ERROR"))
-        self._end()
+        self._end(position)
 
     def cancel(self, position: int = 0) -> None:
-        """A process is given time to save itself, so that the same job can start again at once."""
-        if position:
-            del self.errands[position]
-        elif self.run:
+        """A process is given time to end, so that the same job can start again at once."""
+        if self.run and not position:
             self.run.cancel()
         else:
-            self._end()
+            self._end(position)
 
     def clear(self) -> None:
-        while self.errands:
-            self._end()
+        while self._steps:
+            self._end(0)
         self.messages.clear()
         if bpy.app.timers.is_registered(_tick):
             bpy.app.timers.unregister(_tick)
 
-    def _end(self) -> None:
-        if self._steps:
-            self._steps.close()
-        self.errands.popleft()
-        self.run, self._steps, self.progress = None, None, Desk.progress
+    def _end(self, position: int) -> None:
+        self._steps.pop(self.errands[position]).close()
+        if not position:
+            self.run, self.progress = None, Desk.progress
 
     def _hear(self, event: events.Event) -> None:
         if isinstance(event, events.Progress):

@@ -24,6 +24,8 @@ class Cancelled(LongtakeError):
 
 @dataclass(frozen=True, eq=False)
 class Errand:
+    """Its steps read all that they need of the file before they first wait, since undo frees Blender's data."""
+
     label: str
     steps: Callable[[events.Listener], Steps]  # they raise LongtakeError or OSError
     job: Path | None = None  # that it writes

@@ -32,25 +32,22 @@ class Estimator:
 
     def advance(self) -> bool:
         """Returns whether there is more to wait for."""
-        if self._wanted and self._wanted != self._asked:
-            self._ask(*self._wanted)
-        if self._run:
-            self._answer = next((each for each in list(self._run.poll()) if isinstance(each, Answer)), self._answer)
-            self._run = self._run if self._run.is_running else None
+        if (question := self._wanted) and question != self._asked:
+            self.clear()
+            video, settings = self._wanted = self._asked = question
+            self._run = Run("estimate", *settings.flags(), "--", str(video))
+        try:
+            for event in self._run.poll() if self._run else ():
+                self._answer = event if isinstance(event, Answer) else self._answer
+        except LongtakeError as error:
+            self._answer, self._run = events.Failed.of(error), None
+        self._run = self._run if self._run and self._run.is_running else None
         return bool(self._run)
 
     def clear(self) -> None:
         if self._run:
             self._run.cancel()
         self._wanted = self._asked = self._answer = self._run = None
-
-    def _ask(self, video: Path, settings: Settings) -> None:
-        self.clear()
-        self._wanted = self._asked = video, settings
-        try:
-            self._run = Run("estimate", *settings.flags(), "--", str(video))
-        except LongtakeError as error:
-            self._answer = events.Failed.of(error)
 
 
 estimator = Estimator()

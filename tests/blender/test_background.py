@@ -8,7 +8,7 @@ from pathlib import Path
 import bpy
 import pytest
 
-from looking import drawn, evaluated, part
+from looking import drawn, evaluated, exported, part
 
 
 @pytest.fixture
@@ -48,6 +48,7 @@ def test_a_job_shows_as_it_trains_and_can_be_cancelled_resumed_and_kept(desk, pa
     turn(desk, until=lambda: part("Splats").data.session_uid != first)
     assert " left" in panel()
     assert not bpy.ops.longtake.retrain.poll()
+    assert len(exported()) == len(evaluated(part("Splats")).data.points)  # without waiting for the job
 
     run = desk.run
     bpy.ops.longtake.cancel()
@@ -139,3 +140,11 @@ def test_a_result_waits_for_edit_mode_to_end_and_survives_undo(desk, root):
     bpy.ops.object.mode_set(mode="OBJECT")
     turn(desk)
     assert part("Camera").data.background_images
+
+
+def test_retraining_does_not_overwrite_what_was_edited_meanwhile(desk, root):
+    bpy.ops.longtake.retrain(steps=1)
+    part("Splats").data.points[0].co.x = 99
+    turn(desk)
+    assert part("Splats").data.points[0].co.x == 99
+    assert "changed meanwhile" in str(desk.messages)

@@ -61,6 +61,14 @@ def test_a_crop_follows_its_empty_and_can_be_inverted_muted_and_removed(addon, r
     assert not any("Crop" in each.name for each in (*bpy.data.objects, *part("Points").modifiers))
 
 
+def test_hidden_splats_export_as_shown_ones_do(root):
+    bpy.ops.longtake.crop()
+    before = exported().means
+    bpy.ops.longtake.toggle(part="splats")
+    root.location.x = 5
+    np.testing.assert_allclose(exported().means, before + np.array([5, 0, 0]), atol=1e-5)
+
+
 def test_a_crop_that_leaves_nothing_exports_nothing(root, tmp_path):
     bpy.ops.longtake.crop()
     bpy.context.active_object.location.z = 1000
