@@ -107,6 +107,7 @@ class SetGround(OnTake, Tool):
         from ..scene import placing
 
         placing.set_ground(self.take(context), placing.selected_places(context))
+        _leave_edit_mode(context)
 
 
 class SetScale(OnTake, Tool):
@@ -128,6 +129,13 @@ class SetScale(OnTake, Tool):
         from ..scene import placing
 
         placing.rescale(self.take(context), self.distance / placing.span(placing.selected_places(context)))
+        _leave_edit_mode(context)
+
+
+def _leave_edit_mode(context: Context) -> None:
+    """Its undo steps do not hold transforms."""
+    if context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 class Bake(_InObjectMode, Tool):

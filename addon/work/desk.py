@@ -51,6 +51,8 @@ class Desk:
         except StopIteration:
             if errand.changes_file:
                 bpy.ops.ed.undo_push(message=errand.label)
+            else:
+                self.messages.append((f"{errand.label}: Done.", "CHECKMARK"))
         except (LongtakeError, OSError) as error:
             icon = "INFO" if isinstance(error, Cancelled) else "ERROR"
             self.messages.append((f"{errand.label}: {events.Failed.of(error).message}", icon))
@@ -90,7 +92,7 @@ desk = Desk()
 
 def _tick() -> float | None:
     if desk.errands:
-        with bpy.context.temp_override(window=bpy.context.window or bpy.context.window_manager.windows[0]):
+        with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
             desk.advance()
     redraw_panels()
     return _INTERVAL if desk.errands else None
