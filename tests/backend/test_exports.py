@@ -200,6 +200,21 @@ def test_a_refit_looks_the_same_in_the_other_blend_space(walk, tmp_path, monkeyp
     assert cv2.PSNR(picture("refitted", [web], "srgb"), original) > cv2.PSNR(misread, original) + 4
 
 
+def test_a_refit_keeps_highlights_that_only_dark_frames_hold(walk, tmp_path, monkeypatch):
+    small = replace(walk, width=64, height=36)
+    track, beads = replace(true_track(small), exposure=np.full((walk.frames, 3), -2.0)), true_splats(small, 400)
+    beads.harmonics[:, 0] = (1.5 - 0.5) / CONSTANT_HARMONIC
+    folder = edited_result(
+        tmp_path / "edited", track, [[replace(beads, log_scales=beads.log_scales + 1)]], size=(64, 36)
+    )
+    monkeypatch.setattr(refit, "REFIT", replace(REFIT, steps=Growth.fixed(100)))
+
+    exported(folder, tmp_path / "web.ply", blend="srgb")
+
+    colors = 0.5 + CONSTANT_HARMONIC * Splats.read(tmp_path / "web.ply").harmonics[:, 0]
+    assert np.median(colors) > 1.49
+
+
 def test_render_counts_the_source_s_frames(walk, splats, tmp_path):
     job = Job(edited_result(tmp_path / "edited", true_track(walk, 10, 13), [[splats]]))
     render_frames(job, tmp_path / "out", None, "auto", lambda event: None)

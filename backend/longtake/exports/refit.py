@@ -28,7 +28,7 @@ from longtake.splats.scenery import Scenery
 from longtake.splats.schedule import Schedule
 from longtake.splats.studio import Studio, to_pixels
 from longtake.splats.trainer import Trainer
-from longtake.splats.views import View
+from longtake.splats.views import CLIPPED, View
 
 _TRAINED = 0.6  # where a refit takes up the schedule
 
@@ -40,7 +40,8 @@ def refitted(
 
     A block on its own would be fitted over black where its neighbours should be, and its edges would show.
     """
-    poses, pinhole = result.track.world_from_camera[keyframe_rows(result.track, shot)], result.training_pinhole
+    rows, pinhole = keyframe_rows(result.track, shot), result.training_pinhole
+    poses, gains = result.track.world_from_camera[rows], 2 ** result.track.exposure[rows]
     studio, allowance = studio_of(result, shot, device), Allowance.claim(device, REFIT, pinhole)
     total, room = sum(map(count_in, blocks)), allowance.gaussians()
     meter = Meter(on_progress, total)
@@ -50,9 +51,9 @@ def refitted(
         table = Scenery(poses, device).load(own, count).table
         seeing = _seeing(poses, Gaussians(table).means.cpu().numpy(), pinhole)
         if others:
-            table = torch.cat([table, Scenery(seeing, device).load(others, max(room - count, 0)).table])
+            table = torch.cat([table, Scenery(poses[seeing], device).load(others, max(room - count, 0)).table])
         kept = allowance.photos(len(table), pinhole)
-        copy = _trained_copy(Gaussians(table), seeing, studio, pinhole, kept, meter.part(count))
+        copy = _trained_copy(Gaussians(table), poses[seeing], gains[seeing], studio, pinhole, kept, meter.part(count))
         return Gaussians(copy.table[:count]).chunks()
 
     try:
@@ -66,21 +67,35 @@ def refitted(
 
 
 def _seeing(poses: np.ndarray, means: np.ndarray, pinhole: Pinhole) -> np.ndarray:
-    """The poses that see some of the splats; all, if none does."""
+    """[V] which poses see some of the splats; all, if none does."""
     seen = sightings(poses, means, camera_distances(poses, means), pinhole).any(1)
-    return poses[seen] if seen.any() else poses
+    return np.where(seen.any(), seen, True)
 
 
 def _trained_copy(
-    original: Gaussians, poses: np.ndarray, studio: Studio, pinhole: Pinhole, kept: int, on_progress: OnProgress
+    original: Gaussians,
+    poses: np.ndarray,
+    gains: np.ndarray,
+    studio: Studio,
+    pinhole: Pinhole,
+    kept: int,
+    on_progress: OnProgress,
 ) -> Gaussians:
-    """Blended the other way, and trained on renders of the original, of which so many are `kept` between visits."""
+    """Blended the other way, and trained on renders of the original, of which so many are `kept` between visits.
+
+    They are exposed as the footage was, or highlights that only its darker frames hold would be lost.
+    """
 
     def pixels(view: int, pinhole: Pinhole) -> Tensor:
-        return to_pixels(studio.draw(original, pinhole, torch.from_numpy(np.linalg.inv(poses[view]))).srgb())
+        return to_pixels(
+            studio.draw(original, pinhole, torch.from_numpy(np.linalg.inv(poses[view]))).srgb(gain=gains[view])
+        )
 
     remembered, reach = cache(pixels), camera_distances(poses, original.means.cpu().numpy())
-    views = [View(view, pose, partial(remembered if view < kept else pixels, view)) for view, pose in enumerate(poses)]
+    views = [
+        View(view, pose, partial(remembered if view < kept else pixels, view), gain=gains[view], white=CLIPPED)
+        for view, pose in enumerate(poses)
+    ]
     copy = Population.of(Gaussians(original.table.clone()), np.zeros(len(reach), bool), reach)
     schedule = Schedule(REFIT, pinhole, REFIT.steps.at(len(views)), len(copy), len(copy), spacing=0.0, start=_TRAINED)
     Trainer(copy, views, CorrectedPoses(poses), replace(studio, linear=not studio.linear), schedule).run(on_progress)
