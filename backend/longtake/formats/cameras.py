@@ -69,7 +69,7 @@ class CameraTrack:
     start: int = 0  # the source's index of the first of them
 
     def of_shot(self, shot: int) -> "CameraTrack":
-        """Its frames alone, as the only shot."""
+        """Its poses alone, as the only shot. They no longer count as the source's frames."""
         columns = {name: getattr(self, name)[self.shot == shot] for name in _COLUMNS.values()}
         return replace(self, **columns | {"shot": columns["shot"] - shot})
 
