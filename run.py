@@ -1,4 +1,4 @@
-"""Set up what is missing under .envs/, then run. Needs only Python 3.11 or later.
+"""Set up what is missing under .envs/, then run. Needs only Python; it finds or fetches the versions that it uses.
 
 python3 run.py demo     reconstruct the bundled clip; leaves a .blend and a picture in out/demo/
 python3 run.py test     run the backend's tests, then the add-on's; further arguments go to pytest
@@ -22,9 +22,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVS = ROOT / ".envs"
+PYTHON = (ROOT / ".python-version").read_text().strip()  # the backend's; pycolmap, usd-core and Ray lack 3.15 builds
 BPY_PYTHONS = {"5.3": "3.13", "5.2": "3.13", "4.5": "3.11"}  # the Python that each version of the bpy wheel needs
 LATEST, *LTS = BPY_PYTHONS
-UV = "0.14.0"  # the version that the extension bundles
+UV = "0.14.1"  # the version that the extension bundles
 PLATFORMS = {  # Blender's name for each, the tag of uv's wheel, and uv's name
     "linux": ("linux-x64", "manylinux2014_x86_64", "x86_64-manylinux_2_28"),
     "win32": ("windows-x64", "win_amd64", "x86_64-pc-windows-msvc"),
@@ -53,10 +54,16 @@ def uv(*arguments: str | Path, **environment: str) -> None:
     call(python_in("uv"), "-m", "uv", "--quiet", *arguments, allow=0, **environment)
 
 
-def environment(name: str, python: str | Path, *requirements: str) -> Path:
-    if not python_in(name).exists():
+def interpreter(version: str) -> str | Path:
+    """uv finds or fetches a Python by its version, but cannot see those that pyenv keeps inactive."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    return next(pyenv.glob(f"versions/{version}.*[0-9]/bin/python"), version)
+
+
+def environment(name: str, python: str, *requirements: str) -> Path:
+    if not python_in(name).exists() or f"version_info = {python}" not in (ENVS / name / "pyvenv.cfg").read_text():
         print(f"Setting up the {name} environment; the first time downloads a lot.", flush=True)
-        uv("venv", "--clear", "--python", python, ENVS / name)
+        uv("venv", "--clear", "--python", interpreter(python), ENVS / name)
     uv("pip", "install", "--python", python_in(name), *requirements)
     return python_in(name)
 
@@ -65,15 +72,12 @@ def environment(name: str, python: str | Path, *requirements: str) -> Path:
 def backend() -> Path:
     gpu_build = ["--torch-backend=auto"] if os.name == "nt" else []  # PyPI's torch has CUDA on Linux only
     wanted = "--editable=.[ray]", "--group=test", "--group=lint", f"--constraints={PINS / sys.platform}-cpu.txt"
-    return environment("backend", sys.executable, *wanted, *gpu_build)
+    return environment("backend", PYTHON, *wanted, *gpu_build)
 
 
 @cache
 def blender(version: str = LATEST) -> Path:
-    """uv finds or fetches the Python that bpy needs, but cannot see the versions that pyenv keeps inactive."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    python = next(pyenv.glob(f"versions/{BPY_PYTHONS[version]}.*[0-9]/bin/python"), BPY_PYTHONS[version])
-    return environment(f"blender-{version}", python, f"bpy=={version}.*", "pytest")
+    return environment(f"blender-{version}", BPY_PYTHONS[version], f"bpy=={version}.*", "pytest")
 
 
 def uv_wheel(tag: str) -> Path:
@@ -97,10 +101,11 @@ def build(system: str = sys.platform) -> Path:
     with tempfile.TemporaryDirectory(dir=dist) as temporary:
         stage, manifest = Path(temporary), (ROOT / "blender_manifest.toml").read_text()
         shutil.copytree(ROOT / "addon", stage / "addon", ignore=shutil.ignore_patterns("__pycache__"))
+        (stage / PINS / "python.txt").write_text(PYTHON)
         for name in ("__init__.py", "LICENSE"):
             shutil.copy(ROOT / name, stage)
         (stage / "blender_manifest.toml").write_text(f'platforms = ["{platform}"]\n{manifest}')
-        uv("build", "--wheel", "--python", sys.executable, "--out-dir", stage / "wheels")
+        uv("build", "--wheel", "--python", interpreter(PYTHON), "--out-dir", stage / "wheels")
         shutil.copy(uv_wheel(tag), stage / "wheels")
         call(blender(), packager, "build", "--split-platforms", "--source-dir", stage, "--output-dir", stage)
         (archive,) = stage.glob("*.zip")
@@ -110,12 +115,11 @@ def build(system: str = sys.platform) -> Path:
 
 def lock() -> None:
     """CUDA's libraries are left out: each build of torch names its own."""
-    python = (ROOT / PINS / "python.txt").read_text().strip()
     for system, (_, _, target) in PLATFORMS.items():
         for device in ["cpu"] if system == "darwin" else ["cpu", "cuda"]:
             pins = ROOT / PINS / f"{system}-{device}.txt"
             wanted = ["pyproject.toml", "--group=system", *(["--group=gpu-tested"] if device == "cuda" else [])]
-            where = f"--python-platform={target}", f"--python-version={python}", f"--output-file={pins}"
+            where = f"--python-platform={target}", f"--python-version={PYTHON}", f"--output-file={pins}"
             how = "--upgrade", "--no-build", "--no-annotate", "--custom-compile-command=python3 run.py lock"
             uv("pip", "compile", *wanted, *where, *how, MACOSX_DEPLOYMENT_TARGET=OLDEST_MACOS)
             pins.write_text(re.sub(r"(?m)^(nvidia|cuda)-.*\n", "", pins.read_text()))

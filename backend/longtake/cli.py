@@ -2,6 +2,7 @@
 
 import _thread
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from longtake import __version__
+from longtake.environment import ENVIRONMENT
 from longtake.job import arguments, console, events
 from longtake.job.errors import CANCELLED, DONE, InputError, LongtakeError
 from longtake.job.folder import Job
@@ -20,6 +22,7 @@ from longtake.loger import checkpoint
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     emit = console.listener(options.json)
+    os.environ.update(ENVIRONMENT | os.environ)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:

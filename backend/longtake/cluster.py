@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import longtake
@@ -24,8 +24,6 @@ try:
 except ImportError:
     raise InputError('A cluster needs Ray: in Longtake\'s checkout, run `pip install ".[ray]"`.') from None
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _ATTEMPTS = 4
 _AT_ONCE = 128  # tasks that wait for a node, at most
@@ -68,7 +66,7 @@ class Cluster:
             emit(Notice(f"A worker was lost, so its task starts again from what it had saved: {cause}."))
         raise LongtakeError(f"The {task.stage} stage failed on the cluster: {cause}.")
 
-    def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def map[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return at_once(work, items, self.close)
 
     def close(self) -> None:
@@ -90,7 +88,7 @@ class Cluster:
                 self._running.discard(running)
 
 
-def at_once(work: Callable[[T], R], items: Iterable[T], cancel: Callable[[], None]) -> list[R]:
+def at_once[T, R](work: Callable[[T], R], items: Iterable[T], cancel: Callable[[], None]) -> list[R]:
     """After a failure, whatever else has begun still finishes."""
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         try:

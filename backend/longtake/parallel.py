@@ -3,29 +3,25 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import cv2
 from threadpoolctl import threadpool_limits
 
 from longtake.job.task import OnProgress, counted
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def parallel_map(work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress) -> list[R]:
+def parallel_map[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress) -> list[R]:
     return list(in_parallel(work, items, on_progress))
 
 
-def in_parallel(work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress) -> Iterator[R]:
+def in_parallel[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress) -> Iterator[R]:
     """The results in order, as they come."""
     cv2.setNumThreads(1)  # the libraries' own threads would only fight these
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
         yield from counted(pool.map(work, items), len(items), on_progress)
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
+def ahead[T](items: Iterator[T]) -> Iterator[T]:
     """Produce each item in another thread while the caller deals with the last. None is not an item."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)

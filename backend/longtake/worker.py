@@ -9,8 +9,9 @@ import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
-from typing import Protocol, TypeVar
+from typing import Protocol
 
+from longtake.environment import ENVIRONMENT
 from longtake.job.errors import CANCELLED, LongtakeError
 from longtake.job.events import Event, Failed, Found, Listener, Notice, Progress
 from longtake.job.folder import write_text
@@ -18,20 +19,11 @@ from longtake.job.ledger import Outcome
 from longtake.job.process import EventProcess, when_lifeline_closes
 from longtake.job.task import Task
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 # Not stages, but they need torch and so a child.
 DEVICE_CHECK = "device"
 NETWORK = "loger"
 
 # Libraries read these when they load, so the parent sets them.
-ENVIRONMENT = {
-    "GLOG_minloglevel": "1",  # pycolmap would narrate every iteration
-    "GOMP_SPINCOUNT": "3000",  # threads that spin for longer halve the speed as soon as Blender wants a core
-    "MALLOC_MMAP_THRESHOLD_": str(2**30),  # glibc would hand every step's arrays back and fault them in again
-    "MALLOC_TRIM_THRESHOLD_": str(2**30),
-}
 
 _MODULES = {
     "frames": "longtake.video.stage",
@@ -50,7 +42,7 @@ class Runner(Protocol):
 
     def run(self, task: Task, emit: Listener) -> Outcome: ...
 
-    def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def map[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Do `work`, which runs tasks, for all `items` at once if it can."""
 
     def close(self) -> None:
@@ -88,7 +80,7 @@ class Workers:
         if task.stage == NETWORK:
             self._end(with_torch=True)  # for the GPU's memory
 
-    def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def map[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return [work(item) for item in items]
 
     def close(self) -> None:

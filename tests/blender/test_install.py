@@ -13,7 +13,7 @@ from unittest.mock import MagicMock
 import bpy
 import pytest
 
-from run import ROOT, python_in
+from run import PYTHON, ROOT, python_in
 
 posix = pytest.mark.skipif(os.name == "nt", reason="it stands in for a program with a shell script")
 
@@ -36,7 +36,7 @@ def artist(addon, monkeypatch, job, uv_cache, tmp_path):
     monkeypatch.setenv("UV_CACHE_DIR", uv_cache)
     monkeypatch.setenv("UV_TORCH_BACKEND", "")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    if shutil.which("python3.11"):
+    if shutil.which(f"python{PYTHON}"):
         monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     go_online(True)
     yield

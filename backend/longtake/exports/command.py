@@ -1,6 +1,5 @@
 """Choosing the export. Each loads only its own libraries: pycolmap and torch must not share a process."""
 
-import os
 import signal
 from pathlib import Path
 
@@ -8,7 +7,6 @@ from longtake.job.errors import InputError
 from longtake.job.events import Listener, Progress
 from longtake.job.folder import Job
 from longtake.job.result import Result
-from longtake.worker import ENVIRONMENT
 
 
 def export(
@@ -21,7 +19,6 @@ def export(
     device: str,
     emit: Listener,
 ) -> None:
-    os.environ.update(ENVIRONMENT | os.environ)  # while the libraries have yet to load
     result = Result.read(job, needs_splats=kind in ("splats", "mesh"))
     if kind == "splats":
         from longtake.exports.splat_files import export_splats

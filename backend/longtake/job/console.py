@@ -15,12 +15,14 @@ class Console:
     def __init__(self) -> None:
         self._shown = 0  # the length of the progress line that the next output overwrites
         self._next_log = 0.0
+        self._is_job = False
 
     def __call__(self, event: events.Event) -> None:
         match event:
             case events.Progress():
                 self._progress(event)
             case events.JobStarted(input, job):
+                self._is_job = True
                 self._line(f"Reconstructing '{input}' in '{job}'")
             case events.StageFinished(stage, seconds, skipped):
                 self._line(f"  {stage:<9}{'unchanged' if skipped else f'{seconds:.1f} s'}")
@@ -37,7 +39,7 @@ class Console:
             case events.Failed(message):
                 self._line(f"Error: {message}")
             case events.Cancelled():
-                self._line("Cancelled. The same command resumes.")
+                self._line("Cancelled." + " The same command resumes." * self._is_job)
 
     def _progress(self, progress: events.Progress) -> None:
         line = f"[{'#' * round(progress.fraction * _BAR):<{_BAR}}] {progress.fraction:4.0%}  {progress.describe()}"

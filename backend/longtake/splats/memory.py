@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import torch
 
@@ -11,8 +10,6 @@ from longtake.formats.cameras import Pinhole
 from longtake.gpu import GB, claim_gpu_memory, release_memory
 from longtake.job.errors import InputError, LongtakeError
 from longtake.job.recipe import TrainRecipe
-
-T = TypeVar("T")
 
 # Parameters, moments, footprints, and the table's copy while it grows. Autograd makes more copies.
 _FUSED_GAUSSIAN, _PLAIN_GAUSSIAN = 1200, 3000  # bytes
@@ -56,7 +53,7 @@ class Allowance:
         return self.gaussians() >= gaussians and self.photos(gaussians, pinhole) >= photos
 
 
-def within(allowance: Allowance, work: Callable[[Allowance], T], warn: Callable[[str], None]) -> T:
+def within[T](allowance: Allowance, work: Callable[[Allowance], T], warn: Callable[[str], None]) -> T:
     """Do `work` again with less whenever memory runs out."""
     for thrift in _THRIFTS:
         if thrift < 1:

@@ -3,13 +3,11 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
 from longtake.splats.kernels.binding import Binder
-
-F = TypeVar("F", bound=Callable)
 
 # Numba notices a change to a kernel's own file, but not to the helpers that it took from the others.
 _HERE = Path(__file__).parents[1]
@@ -31,9 +29,9 @@ def overloaded(plain: Any, special: Any, kind: Any) -> None:
     _BINDER.compiled[plain] = plain
 
 
-def serial(function: F) -> F:
+def serial[F: Callable](function: F) -> F:
     return numba.njit(_BINDER.copy(function), cache=True, **_OPTIONS)
 
 
-def threaded(function: F) -> F:
+def threaded[F: Callable](function: F) -> F:
     return numba.njit(_BINDER.copy(function), cache=True, parallel=dict(_ONLY_PRANGE), **_OPTIONS)
