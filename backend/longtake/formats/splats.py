@@ -1,6 +1,7 @@
 """Gaussian splats in the PLY layout that 3DGS tools share."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -66,9 +67,15 @@ class Splats:
         by_coefficient = np.empty((first.harmonics.shape[1], count, 3), np.float32)  # as Blender takes them
         whole = cls(*(np.empty((count, *each.shape[1:]), each.dtype) for each in vars(first).values()))
         whole = replace(whole, harmonics=by_coefficient.swapaxes(0, 1))
-        for target, chunk in zip(whole.chunks(), read_chunks(path), strict=True):
+
+        def fill(target: Splats, start: int) -> None:
+            chunk = cls._of(ply.Vertices(path, start, CHUNK))
             for column, values in zip(vars(target).values(), vars(chunk).values(), strict=True):
-                column[:] = values
+                for each in range(3) if column.ndim == 3 else [...]:  # NumPy is slow to copy runs of three
+                    column.T[each] = values.T[each]
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(fill, whole.chunks(), range(0, count, CHUNK)))
         return whole
 
     @classmethod
