@@ -34,14 +34,14 @@ class Take:
 
     @classmethod
     def holding(cls, obj: Object | None) -> "Take | None":
-        while obj and JOB not in obj:
+        while obj and _CAMERAS not in obj:
             obj = obj.parent
         return obj and cls(obj)
 
     @classmethod
     def of(cls, context: Context) -> "Take | None":
         """That of the active object, or else the scene's last."""
-        roots = (obj for obj in context.scene.objects if JOB in obj)
+        roots = (obj for obj in context.scene.objects if _CAMERAS in obj)
         return cls.holding(context.view_layer.objects.active) or cls.holding([None, *roots][-1])
 
     @classmethod

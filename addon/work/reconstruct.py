@@ -17,7 +17,7 @@ from longtake.job.settings import Settings
 
 from ..backend import Run
 from ..scene import building, viewport
-from ..take import IS_LIVE, JOB, Take
+from ..take import IS_LIVE, Take
 from . import unfinished
 from .errand import Errand, Steps, follow, is_free, when_free
 
@@ -87,7 +87,7 @@ class Reconstruction:
             self._next_preview = began + (time.monotonic() - began) / _SHARE
 
     def _left_unfinished(self) -> Take | None:
-        roots = (obj for obj in bpy.data.objects if obj.get(IS_LIVE) and obj.users_scene and JOB in obj)
+        roots = (obj for obj in bpy.data.objects if obj.get(IS_LIVE) and obj.users_scene)
         return next((take for take in map(Take, roots) if take.job == self.job.root), None)
 
     def _show_solve(self, take: Take | None, result: Result) -> Take:
