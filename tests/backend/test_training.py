@@ -136,9 +136,9 @@ def test_a_step_corrects_only_the_sampled_frame(device):
 
 def test_a_view_that_sees_nothing_harms_nothing(device):
     t = trainer("standard", device=device, sidestep=1000)
-    curves = t.run(lambda done: None)
+    t.run(lambda done: None)
 
-    assert np.isfinite(list(curves.values())).all()
+    assert np.isfinite(list(t.curves().values())).all()
     assert t.population.table.isfinite().all()
     np.testing.assert_allclose(t.poses.world_from_camera()[1], t.views[1].world_from_camera)
 
@@ -165,7 +165,9 @@ def test_other_presets_anchor_only_visible_gaussians_from_dense_seeds(device):
 @pytest.mark.parametrize("preset", ["standard", "article"])
 def test_training_does_not_depend_on_the_world_s_scale(preset):
     small, large = trainer(preset), trainer(preset, scale=64.0)
-    small_curves, large_curves = small.run(lambda done: None), large.run(lambda done: None)
+    for each in (small, large):
+        each.run(lambda done: None)
+    small_curves, large_curves = small.curves(), large.curves()
 
     for term in ("l1", "dssim", "depth", "anchor"):
         assert small_curves[term][-1] > 0
