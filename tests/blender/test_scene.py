@@ -138,7 +138,7 @@ def test_a_saved_file_renders_as_the_trainer_does_without_the_add_on_or_the_job(
     shutil.rmtree(copy)
 
     script = """import bpy, os
-bpy.ops.wm.open_mainfile(filepath='saved.blend')
+bpy.ops.wm.open_mainfile(filepath=os.path.abspath('saved.blend'))
 assert not hasattr(bpy.context.window_manager, 'longtake')
 bpy.context.scene.render.filepath = '//saved.png'
 bpy.ops.render.render(write_still=True)
