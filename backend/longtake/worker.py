@@ -23,8 +23,6 @@ from longtake.job.task import Task
 DEVICE_CHECK = "device"
 NETWORK = "loger"
 
-# Libraries read these when they load, so the parent sets them.
-
 _MODULES = {
     "frames": "longtake.video.stage",
     NETWORK: "longtake.loger.stage",

@@ -70,9 +70,10 @@ class Splats:
 
         def fill(target: Splats, start: int) -> None:
             chunk = cls._of(ply.Vertices(path, start, CHUNK))
-            for column, values in zip(vars(target).values(), vars(chunk).values(), strict=True):
-                for each in range(3) if column.ndim == 3 else [...]:  # NumPy is slow to copy runs of three
-                    column.T[each] = values.T[each]
+            target.means[:], target.log_scales[:] = chunk.means, chunk.log_scales
+            target.quaternions[:], target.opacity_logits[:] = chunk.quaternions, chunk.opacity_logits
+            for channel in range(3):  # NumPy is slow to copy runs of three
+                target.harmonics[..., channel] = chunk.harmonics[..., channel]
 
         with ThreadPoolExecutor() as pool:
             list(pool.map(fill, whole.chunks(), range(0, count, CHUNK)))
