@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from demo.courtyard import courtyard
 from demo.tracer import World, trace_rays
 from longtake.formats.cameras import Pinhole
+from longtake.parallel import ahead
 
 CLIP = Path(__file__).with_name("courtyard.mp4")
 
@@ -96,9 +97,9 @@ def write_video(path: Path, images: Iterable[np.ndarray], rate: int = 30, quickl
         codec.thread_type = "FRAME" if quickly else codec.thread_type
         codec.height, codec.width = first.shape[:2]
         codec.colorspace = codec.color_primaries = codec.color_trc = 1
-        for image in chain([first], images):
-            frame = av.VideoFrame.from_ndarray(image, format="rgb24")
-            container.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="ITU709")))
+        frames = (av.VideoFrame.from_ndarray(image, format="rgb24") for image in chain([first], images))
+        for frame in ahead(each.reformat(format="yuv420p", dst_colorspace="ITU709") for each in frames):
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
 
