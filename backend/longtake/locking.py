@@ -16,9 +16,9 @@ def working_in(job: Job) -> Iterator[None]:
         job.root.mkdir(parents=True, exist_ok=True)
         lock = FileLock(job.root / LOCK).acquire(blocking=False)
     except Timeout:
-        raise InputError(f"Another Longtake is working in '{job.root}'.") from None
+        raise InputError(f"Another Longtake is working in '{job.root}'; wait for it, or stop it.") from None
     except OSError as error:
-        raise InputError(f"The job cannot be written to '{job.root}': {error.strerror}.") from None
+        raise InputError(f"'{job.root}' cannot be written: {error.strerror}; choose another job folder.") from None
     with lock, clearing_previews(job):
         job.set_stopping(False)
         yield

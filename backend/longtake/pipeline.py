@@ -3,10 +3,11 @@
 import time
 from contextlib import closing
 from dataclasses import asdict, replace
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
-from longtake import disk
+from longtake import disk, repair
 from longtake.forecast import Forecast, expected_seconds
 from longtake.job.events import (
     Event,
@@ -45,6 +46,7 @@ def reconstruct(
     """Raises LongtakeError, with a sentence for the user, when it cannot. An experiment may bring its own `recipe`."""
     footage, job = Input.at(input), Job(output.absolute())
     job.check_usable()
+    repair.check_records(job)
     run = _Run(footage, job, settings, recipe or recipe_for(settings), emit, runner or Workers())
     run.preview = preview
     if not job.is_current("frames", run.keys["frames"]):
@@ -58,6 +60,7 @@ def reconstruct(
     with working_in(job), closing(run.workers):
         emit(JobStarted(str(input), str(output)))
         job.describe(input, settings)
+        run.repair()
         run.all_stages()
     emit(JobFinished(str(input), str(output)))
     return job
@@ -96,6 +99,12 @@ class _Run:
             find = required_checkpoint if geometry.engine == "loger" else find_checkpoint
             self.checkpoint = find(geometry.loger.checkpoint)
 
+    def repair(self) -> None:
+        repair.restore_results(self.job, self._tell)
+        to_run = dropwhile(lambda stage: self.job.is_current(stage, self.keys[stage]), self.stages)
+        repair.forget_damaged(self.job, list(to_run), self._tell)
+        self.check_checkpoint()  # geometry may now have to run
+
     def all_stages(self) -> None:
         for position, stage in enumerate(self.stages):
             if self.job.is_current(stage, self.keys[stage]):
@@ -108,7 +117,7 @@ class _Run:
                 break
         self.job.set_stopping(False)
         if not self.job.is_current(self.stages[-1], self.keys[self.stages[-1]]):
-            self.emit(Notice("Stopped, and kept what there was; the same command goes on from here."))
+            self._tell("Stopped, and kept what there was; the same command goes on from here.")
         self._publish()
 
     def _plan(self, stages: tuple[str, ...]) -> None:
@@ -122,7 +131,7 @@ class _Run:
         self.forecast.expected = {stage: expected_seconds(stage, self.recipe, facts, device) for stage in stages}
         if "train" in stages and device == "cpu" and self.settings.preset != "draft":
             wait = duration(sum(self.forecast.expected.values()))
-            self.emit(Notice(f"Without a GPU this will take about {wait}; the draft preset is much quicker."))
+            self._tell(f"Without a GPU this will take about {wait}; the draft preset is much quicker.")
 
     def _run(self, stage: str) -> None:
         self.emit(StageStarted(stage))
@@ -145,8 +154,8 @@ class _Run:
         self.emit(StageFinished(stage, seconds, skipped=False))
 
     def _train(self, stage: str) -> Outcome:
-        if Ledger(self.job).open(self.keys[stage]):
-            self.emit(Notice("Training goes on from where it was left."))
+        if Ledger(self.job).open(self.keys[stage], self._tell):
+            self._tell("Training goes on from where it was left.")
         facts, warnings = train(self._task(stage, self.recipe, self.trainer), self.workers, self._relay)
         return facts, warnings + ["Training was stopped before its end."] * facts["stopped"]
 
@@ -173,6 +182,9 @@ class _Run:
 
     def _task(self, stage: str, recipe: Recipe, device: str) -> Task:
         return Task(stage, self.input, self.job, recipe, device, print_json, preview=self.preview)
+
+    def _tell(self, message: str) -> None:
+        self.emit(Notice(message))
 
     def _relay(self, event: Event) -> None:
         if isinstance(event, Progress):

@@ -76,10 +76,6 @@ def true_splats(walk, each=1500):
     return Splats(MOVE.points(positions), sizes, turns, np.full(count, 2.0), harmonics)
 
 
-def some(splats, rows):
-    return Splats(*(column[rows] for column in vars(splats).values()))
-
-
 def edited_result(folder, track, shots=((),), points=NO_POINTS, size=(160, 90), blend="linear"):
     """As the add-on leaves it. `shots` has the splats of each one's blocks."""
     folder.mkdir()
@@ -141,22 +137,20 @@ def splats(walk):
 
 def test_blocks_are_joined_and_empty_ones_skipped(walk, splats, tmp_path):
     track = replace(true_track(walk), shot=np.arange(walk.frames) // 16)
-    plain, nothing = replace(some(splats, slice(5)), harmonics=splats.harmonics[:5, :1]), some(splats, slice(0))
-    shots = [nothing, plain, some(splats, slice(5, 9))], [nothing], [some(splats, slice(3))]
+    plain, nothing = replace(splats[:5], harmonics=splats.harmonics[:5, :1]), splats[:0]
+    shots = [nothing, plain, splats[5:9]], [nothing], [splats[:3]]
 
     notices = exported(edited_result(tmp_path / "edited", track, shots), tmp_path / "out" / "a.PLY")
 
     assert notices == ["Shot 2 has no splats, so it gets no file."]
     assert sorted(each.name for each in (tmp_path / "out").iterdir()) == ["a.PLY", "a.shot3.PLY"]
-    for got, wanted in zip(
-        astuple(Splats.read(tmp_path / "out" / "a.PLY")), astuple(some(splats, slice(9))), strict=True
-    ):
+    for got, wanted in zip(astuple(Splats.read(tmp_path / "out" / "a.PLY")), astuple(splats[:9]), strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-6)
 
 
 @pytest.mark.parametrize("suffix", [".usd", ".usda", ".usdc", ".usdz"])
 def test_usd_holds_a_particle_field(walk, splats, tmp_path, suffix):
-    few, path = some(splats, slice(50)), tmp_path / "café" / f"散歩{suffix}"
+    few, path = splats[:50], tmp_path / "café" / f"散歩{suffix}"
     exported(edited_result(tmp_path / "edited", true_track(walk), [[few]]), path)
 
     stage = Usd.Stage.Open(str(path))
@@ -171,9 +165,7 @@ def test_usd_holds_a_particle_field(walk, splats, tmp_path, suffix):
 
 @pytest.mark.parametrize(("scale", "misshapen"), [(1e-6, 50), (0.01, 0), (10, 0), (1e4, 50)])
 def test_spz_counts_what_it_cannot_hold(splats, tmp_path, scale, misshapen):
-    assert (
-        spz.write(tmp_path / "a.spz", [transformed(some(splats, slice(50)), np.diag([scale] * 3 + [1]))]) == misshapen
-    )
+    assert spz.write(tmp_path / "a.spz", [transformed(splats[:50], np.diag([scale] * 3 + [1]))]) == misshapen
 
 
 @pytest.mark.parametrize("room", [10**6, 4000], ids=["together", "block by block"])
@@ -187,7 +179,7 @@ def test_a_refit_looks_the_same_in_the_other_blend_space(walk, tmp_path, monkeyp
     track, beads = true_track(small), true_splats(small, 400)
     beads = replace(beads, log_scales=beads.log_scales + 0.5)
     is_near = np.linalg.norm(beads.means - MOVE.translation, axis=1) < 4 * MOVE.scale
-    blocks = [some(beads, is_near), some(beads, slice(0)), some(beads, ~is_near)]
+    blocks = [beads[is_near], beads[:0], beads[~is_near]]
     original, misread = picture("original", blocks, "linear"), picture("misread", blocks, "srgb")
 
     with monkeypatch.context() as patch:
@@ -226,7 +218,7 @@ def test_render_counts_the_source_s_frames(walk, splats, tmp_path):
 
 def test_things_stand_on_the_mesh_of_a_cropped_and_moved_result(walk, splats, tmp_path):
     track, is_kept = true_track(walk), np.linalg.norm(splats.means - MOVE.translation, axis=1) < 6 * MOVE.scale
-    folder = edited_result(tmp_path / "edited", track, [[some(splats, is_kept), some(splats, slice(0))]])
+    folder = edited_result(tmp_path / "edited", track, [[splats[is_kept], splats[:0]]])
 
     exported(folder, tmp_path / "mesh.ply", "mesh")
 
@@ -368,7 +360,7 @@ def test_a_data_set_is_read_by_pycolmap_and_by_reconstruct(longtake, walk, video
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(walk, video, splats, tmp_path, name, kind, footage, message):
-    folder = edited_result(tmp_path / "edited", true_track(walk), [[some(splats, slice(1))]], size=(32, 18))
+    folder = edited_result(tmp_path / "edited", true_track(walk), [[splats[:1]]], size=(32, 18))
     for each, shape in (("mine", None), ("small", (8, 8, 3)), ("short", (180, 320, 3))):
         (tmp_path / each).mkdir()
         if shape:
@@ -381,8 +373,16 @@ def test_bad_input_is_named_and_changes_nothing(walk, video, splats, tmp_path, n
     assert {each: each.read_bytes() for each in tmp_path.rglob("*") if each.is_file()} == before
 
 
+@pytest.mark.parametrize("change", [{"model": "LENSBABY"}, {"params": [1.0]}, {"params": [0, 1, 1, 0]}, {"width": -1}])
+def test_a_lens_that_cannot_be_is_named(walk, video, tmp_path, change):
+    track = true_track(walk)
+    folder = edited_result(tmp_path / "edited", replace(track, lenses=[replace(track.lenses[0], **change)]))
+    with pytest.raises(InputError, match=r"cameras\.json' is damaged"):
+        exported(folder, tmp_path / "plates", "plates", video)
+
+
 def test_nothing_to_export_is_bad_input(longtake, walk, splats, tmp_path):
-    folder = edited_result(tmp_path / "edited", true_track(walk), [[some(splats, slice(0))]])
+    folder = edited_result(tmp_path / "edited", true_track(walk), [[splats[:0]]])
     outcome = longtake("export", folder, "-o", tmp_path / "a.spz")
     assert (outcome.exit_code, outcome.events[-1]["message"]) == (2, "No splats are left to export.")
 

@@ -21,6 +21,7 @@ from longtake.job.settings import Settings
 from longtake.job.task import Task
 from longtake.loger import fast_weights, predict, stage
 from longtake.loger.budget import bytes_needed, fitted_to
+from longtake.loger.checkpoint import check_weights
 from longtake.loger.loading import compile_layers, load_network, outline
 from longtake.loger.merge import merged
 from longtake.loger.precision import Precision
@@ -71,6 +72,17 @@ def test_a_checkpoint_must_match_exactly(tmp_path, spoil, cause):
     torch.save(spoil(synthetic_state()), tmp_path / "weights")
     with pytest.raises(InputError, match=cause):
         load_network(tmp_path / "weights", CPU, Precision())
+
+
+def test_garbled_weights_are_named_unless_the_file_has_no_checksums(checkpoint, tmp_path):
+    content, path = bytearray(checkpoint.read_bytes()), tmp_path / "weights.pt"
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="are damaged"):
+        check_weights(path)
+    with torch.utils.serialization.config.patch("save.compute_crc32", False):
+        torch.save(synthetic_state(), path)
+    assert (check_weights(path), check_weights(checkpoint)) == (None, None)
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.5])
@@ -149,6 +161,18 @@ def test_an_interrupted_run_resumes_to_the_same_windows(checkpoint, tmp_path, mo
     for first, second in zip(whole.windows(), broken.windows(), strict=True):
         assert error(second.local_points, first.local_points) < 2e-3  # as stored, in half precision
         assert error(second.camera_poses, first.camera_poses) < 1e-4
+
+
+def test_damaged_windows_are_predicted_again(checkpoint, tmp_path):
+    network, store = load_network(checkpoint, CPU, Precision()), WindowStore(tmp_path, {}, RECIPE, len(IMAGES))
+    stage.fill(store, network, IMAGES.__getitem__, lambda done: None)
+    whole = store.paths[1].read_bytes()
+    store.paths[1].write_bytes(whole[:999] + bytes(99) + whole[1098:])
+    torch.save((3, {}, {}), store.snapshot)  # from after it
+
+    assert store.drop_damaged() == [store.paths[1]]
+    stage.fill(store, network, IMAGES.__getitem__, lambda done: None)
+    assert store.paths[1].read_bytes() == whole
 
 
 def test_the_window_shrinks_to_the_budget_and_no_further(checkpoint):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from longtake.job.errors import InputError
 from longtake.job.events import Listener, Progress
-from longtake.job.folder import Job
+from longtake.job.folder import CAMERAS, Job
+from longtake.job.reading import reading, require
 from longtake.job.result import Result
 
 
@@ -33,9 +34,19 @@ def export(
         from longtake.exports.plates import export_plates
 
         signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))  # pycolmap has just made it a crash
+        _check_lenses(job, result)
         write, usual = (export_data_set, "jpg") if kind == "colmap" else (export_plates, "png")
         write(result, footage or _recorded_input(job), path, extension or usual, emit)
     emit(Progress("export", "Exported", 1.0))
+
+
+def _check_lenses(job: Job, result: Result) -> None:
+    """Only pycolmap knows its models."""
+    from longtake.geometry.lenses import camera_of
+
+    with reading(job.root / CAMERAS):
+        for lens in result.track.lenses:
+            require((camera := camera_of(lens)).verify_params(), camera.mean_focal_length() > 0)
 
 
 def _recorded_input(job: Job) -> Path:

@@ -1,6 +1,5 @@
 """Where exports go. Each appears whole or not at all, and replaces nothing but an earlier export."""
 
-import json
 import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator
@@ -10,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from longtake.job.errors import InputError
-from longtake.job.folder import REPORT, Job, replacing, shot_file, write_json
-from longtake.job.settings import STAGES
+from longtake.job.folder import check_outside_jobs, replacing, shot_file, write_json
+from longtake.job.reading import read_json_or_none
 
 _CONTENTS = ".longtake-export.json"
 
@@ -21,7 +20,7 @@ def check_file(path: Path, suffixes: Collection[str]) -> None:
         raise InputError(f"'{path}' must end in {' or '.join(suffixes)}.")
     if path.is_dir():
         raise InputError(f"'{path}' is a folder; this export is a file.")
-    _check_place(path)
+    check_outside_jobs(path)
 
 
 @contextmanager
@@ -67,6 +66,9 @@ def _sole_writer(folder: Path) -> Iterator[None]:
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another export is writing '{folder}'; wait for it to finish.") from None
+    except OSError as error:
+        error.filename = str(folder.parent)
+        raise
     try:
         yield
     finally:
@@ -86,17 +88,16 @@ def _clear_up(folder: Path, new: Path, old: Path) -> None:
 
 
 def _check_folder(path: Path, footage: Path) -> None:
-    _check_place(path)
+    check_outside_jobs(path)
     if path.is_file():
         raise InputError(f"'{path}' is a file; this export needs a folder.")
+    if path.is_dir() and not os.access(path, os.W_OK):  # it could still be swapped for another
+        raise InputError(f"'{path}' is read-only; change the permissions, or choose another place.")
     if footage.resolve().is_relative_to(path.resolve()):
         raise InputError(f"'{path}' holds the footage; choose an empty or new folder for the export.")
     if os.path.ismount(path) or path.resolve() == Path.cwd():
         raise InputError(f"'{path}' cannot be replaced while it is in use; name a new folder inside it.")
-    try:
-        exported = set(json.loads((path / _CONTENTS).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
-        exported = set()
+    exported = set(read_json_or_none(path / _CONTENTS, list[str]) or ())
     if other := next((name for name in _entries(path) if name not in exported), None):
         raise InputError(f"'{path}' holds other files, such as '{other}'; choose an empty or new folder.")
 
@@ -105,14 +106,3 @@ def _entries(folder: Path) -> Iterator[str]:
     """But for hidden ones at the top, which file browsers leave there."""
     names = (each.relative_to(folder).as_posix() for each in folder.rglob("*"))
     return (name for name in names if not name.startswith("."))
-
-
-def _check_place(path: Path) -> None:
-    """It keeps clear of every job, since an edited result is exported from another folder than its job's."""
-    whole = path.resolve()
-    if file := next(filter(Path.is_file, whole.parents), None):
-        raise InputError(f"'{file}' is a file, so nothing can be written inside it.")
-    for inside, root in zip((whole, *whole.parents), whole.parents, strict=False):
-        is_of_a_stage = inside.name.removesuffix(".partial").removesuffix(".progress") in STAGES
-        if (is_of_a_stage or Job(root).publishes(inside)) and (root / REPORT).is_file():
-            raise InputError(f"'{path}' is a name that the job keeps for itself; choose another.")

@@ -6,14 +6,14 @@ from pathlib import Path
 import torch
 
 from longtake.exports.destination import check_file, shot_files
-from longtake.exports.meter import Meter, announce
+from longtake.exports.meter import announce
 from longtake.exports.proxy.depth import DepthMap, depth_map
 from longtake.exports.proxy.surface import fused_mesh
 from longtake.exports.shots import blocks_with_splats, keyframe_rows
 from longtake.job.errors import InputError
 from longtake.job.events import Listener, Notice
 from longtake.job.result import Result
-from longtake.job.task import OnProgress
+from longtake.job.task import Meter, OnProgress
 from longtake.splats.device import choose_device
 from longtake.splats.render import staged
 from longtake.video.images import within

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from longtake.exports.meter import Meter
 from longtake.exports.shots import keyframe_rows
 from longtake.formats.cameras import Pinhole
 from longtake.formats.splats import Splats, count_in
@@ -17,7 +16,7 @@ from longtake.geometry.extent import camera_distances
 from longtake.job.errors import LongtakeError
 from longtake.job.recipe import REFIT
 from longtake.job.result import Result
-from longtake.job.task import OnProgress
+from longtake.job.task import Meter, OnProgress
 from longtake.splats.fitting import sightings
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.memory import Allowance

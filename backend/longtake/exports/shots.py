@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from longtake.formats.cameras import CameraTrack
-from longtake.formats.harmonics import MAX_DEGREE
-from longtake.formats.splats import count_in, read_chunks
+from longtake.formats.splats import count_in
 from longtake.job.errors import InputError
 from longtake.job.events import Listener, Notice
 from longtake.job.result import Result
@@ -17,9 +16,6 @@ def blocks_with_splats(result: Result, emit: Listener) -> dict[int, list[Path]]:
     shots = {shot: kept for shot, blocks in enumerate(result.splats) if (kept := list(filter(count_in, blocks)))}
     if not shots:
         raise InputError("No splats are left to export.")
-    for path in (path for blocks in shots.values() for path in blocks):
-        if next(read_chunks(path, 1)).harmonics.shape[1] > (MAX_DEGREE + 1) ** 2:
-            raise InputError(f"'{path}' has harmonics beyond degree {MAX_DEGREE}, which cannot be exported.")
     for shot in sorted(set(range(len(result.splats))) - set(shots)):
         emit(Notice(f"Shot {shot + 1} has no splats, so it gets no file."))
     return shots

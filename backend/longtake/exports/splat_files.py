@@ -9,13 +9,14 @@ import numpy as np
 
 from longtake.exports import usd
 from longtake.exports.destination import check_file, shot_files
-from longtake.exports.meter import Meter, announce
+from longtake.exports.meter import announce
 from longtake.exports.shots import blocks_with_splats
 from longtake.formats import spz
 from longtake.formats.harmonics import MAX_DEGREE
 from longtake.formats.splats import Splats, count_in, read_chunks, write_chunks
 from longtake.job.events import Listener, Notice
 from longtake.job.result import Result
+from longtake.job.task import Meter
 
 _MISSHAPEN = 0.01  # the share of an SPZ file's splats that is worth a warning
 
@@ -33,7 +34,7 @@ def export_splats(result: Result, path: Path, blend: str, wanted: str, emit: Lis
         meter = Meter(announce("Refitting" if refit else "Writing splats", emit), sum(counts.values()))
         for shot, blocks in shots.items():
             chunks = refit(shot, blocks, meter.part(counts[shot])) if refit else _copied(blocks, meter)
-            _write(files[shot], path.suffix.lower(), counts[shot], chunks, emit)
+            _write(files[shot], path.suffix.lower(), counts[shot], map(Splats.without_broken, chunks), emit)
 
 
 def _write(file: Path, suffix: str, count: int, chunks: Iterable[Splats], emit: Listener) -> None:

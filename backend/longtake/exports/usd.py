@@ -10,7 +10,7 @@ import numpy as np
 from pxr import Sdf, Tf, Usd, UsdGeom, UsdVol, Vt
 
 from longtake.formats.splats import Splats
-from longtake.job.errors import LongtakeError
+from longtake.job.errors import InputError, LongtakeError
 
 SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
 _REACH = 3.0  # standard deviations within the bounding box
@@ -19,7 +19,7 @@ _REACH = 3.0  # standard deviations within the bounding box
 def write(path: Path, suffix: str, chunks: Iterable[Splats]) -> None:
     """USD chooses its encoding by a file's name, so it writes in a folder beside `path`."""
     stage = _stage(Splats(*map(np.concatenate, zip(*(vars(each).values() for each in chunks), strict=True))))
-    with tempfile.TemporaryDirectory(prefix=path.name, dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=".longtake", dir=path.parent) as folder:
         layer = Path(folder, "splats" + suffix.replace("usdz", "usdc"))
         try:
             stage.GetRootLayer().Export(str(layer))
@@ -28,6 +28,8 @@ def write(path: Path, suffix: str, chunks: Iterable[Splats]) -> None:
                     package.AddFile(str(layer), layer.name)
         except Tf.ErrorException:
             raise LongtakeError(f"USD could not write in '{path.parent}'; is the disk full?") from None
+        except UnicodeError:
+            raise InputError(f"USD needs a path in UTF-8, which '{path.parent}' is not; choose another.") from None
         shutil.move(layer.with_suffix(suffix), path)
 
 

@@ -3,19 +3,28 @@
 import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from longtake.formats.poses import quaternion_track
-from longtake.job.errors import InputError
+from longtake.formats.ply import is_sound
+from longtake.formats.poses import is_rigid, quaternion_track
+from longtake.job.errors import LongtakeError
 from longtake.job.folder import CAMERAS, FORMAT_VERSION, TRAJECTORY
+from longtake.job.reading import json_in, reading, require, typed
 
-# A frame's keys in the file, and the track's arrays that hold them.
-_COLUMNS = {
-    "time": "times",
-    **{name: name for name in ("shot", "solved", "keyframe", "intrinsics", "exposure", "world_from_camera")},
-    "uncorrected_world_from_camera": "uncorrected",
+# The track's arrays, each with a frame's key in the file, and the type and shape of its value.
+_COLUMNS: dict[str, tuple[str, type, tuple[int, ...]]] = {
+    "times": ("time", float, ()),
+    "shot": ("shot", int, ()),
+    "solved": ("solved", bool, ()),
+    "keyframe": ("keyframe", bool, ()),
+    "intrinsics": ("intrinsics", float, (4,)),
+    "exposure": ("exposure", float, (3,)),
+    "world_from_camera": ("world_from_camera", float, (4, 4)),
+    "uncorrected": ("uncorrected_world_from_camera", float, (4, 4)),
 }
+_LONGEST_SIDE, _MOST_PIXELS, _LAST_FRAME, _STOPS = 2**16, 2**28, 10**9, 64  # far beyond any camera's
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,12 @@ class Pinhole:
     fy: float
     cx: float
     cy: float
+
+    @property
+    def is_possible(self) -> bool:
+        sides = self.width, self.height
+        is_held = min(sides) > 0 and max(sides) <= _LONGEST_SIDE and self.width * self.height <= _MOST_PIXELS
+        return is_held and min(self.fx, self.fy) > 0 and is_sound(np.array([self.fx, self.fy, self.cx, self.cy], float))
 
     def resized(self, width: int, height: int) -> "Pinhole":
         x, y = width / self.width, height / self.height
@@ -70,7 +85,7 @@ class CameraTrack:
 
     def of_shot(self, shot: int) -> "CameraTrack":
         """Its poses alone, as the only shot. They no longer count as the source's frames."""
-        columns = {name: getattr(self, name)[self.shot == shot] for name in _COLUMNS.values()}
+        columns = {name: getattr(self, name)[self.shot == shot] for name in _COLUMNS}
         return replace(self, **columns | {"shot": columns["shot"] - shot})
 
     def pinhole_at(self, frame: int) -> Pinhole:
@@ -81,9 +96,9 @@ class CameraTrack:
         return range(self.start, self.start + len(self.times))
 
     def encode(self) -> bytes:
-        columns = [getattr(self, name) for name in _COLUMNS.values()]
+        columns, keys = [getattr(self, name) for name in _COLUMNS], [key for key, *_ in _COLUMNS.values()]
         values = [(each.round(9) if each.ndim > 1 else each).tolist() for each in columns]
-        frames = [dict(zip(("index", *_COLUMNS), row, strict=True)) for row in zip(self.indices, *values, strict=True)]
+        frames = [dict(zip(("index", *keys), row, strict=True)) for row in zip(self.indices, *values, strict=True)]
         content = {
             "format_version": FORMAT_VERSION,
             "intrinsics": asdict(self.pinhole),
@@ -95,16 +110,26 @@ class CameraTrack:
 
     @classmethod
     def decode(cls, text: bytes) -> "CameraTrack":
-        content = json.loads(text)
+        return cls._of(json.loads(text))
+
+    @classmethod
+    def _of(cls, content: dict[str, Any]) -> "CameraTrack":
+        frames = content["frames"]
+        columns: dict[str, np.ndarray] = {
+            name: np.array([frame[key] for frame in frames]).astype(kind, casting="safe").reshape(len(frames), *shape)
+            for name, (key, kind, shape) in _COLUMNS.items()
+        }
         return cls(
-            Pinhole(**content["intrinsics"]),
-            [Lens(**lens) for lens in content["source_lenses"]],
-            content["frame_rate"],
-            start=content["frames"][0]["index"],
-            **{name: np.array([frame[key] for frame in content["frames"]]) for key, name in _COLUMNS.items()},
+            typed(Pinhole, content["intrinsics"]),
+            typed(list[Lens], content["source_lenses"]),
+            typed(float, content["frame_rate"]),
+            start=typed(int, frames[0]["index"]),
+            **columns,
         )
 
     def write(self, folder: Path) -> None:
+        if not all(np.isfinite(getattr(self, name)).all() for name in _COLUMNS):
+            raise LongtakeError("The cameras came out with values that are not finite; try other settings or frames.")
         (folder / CAMERAS).write_bytes(self.encode())
         xyzw = np.roll(quaternion_track(self.world_from_camera), -1, axis=1)
         table = np.column_stack([self.indices, self.world_from_camera[:, :3, 3], xyzw])
@@ -112,9 +137,10 @@ class CameraTrack:
 
     @classmethod
     def read(cls, folder: Path) -> "CameraTrack":
-        try:
-            return cls.decode((folder / CAMERAS).read_bytes())
-        except FileNotFoundError:
-            raise InputError(f"'{folder}' has no cameras yet; run the job at least until refine.") from None
-        except (ValueError, LookupError, TypeError):
-            raise InputError(f"'{folder / CAMERAS}' is damaged; run the job again to restore it.") from None
+        with reading(folder / CAMERAS, "run the job again, at least until refine"):
+            track = cls._of(json_in(folder / CAMERAS))
+            require(*(is_sound(getattr(track, name)) for name in _COLUMNS))
+            require(is_rigid(track.world_from_camera), is_rigid(track.uncorrected), track.shot.min() >= 0)
+            require(track.pinhole.is_possible, track.lenses, track.intrinsics[:, :2].min() > 0)
+            require(1e-4 < track.frame_rate < 1e6, 0 <= track.start < _LAST_FRAME, abs(track.exposure).max() < _STOPS)
+            return track

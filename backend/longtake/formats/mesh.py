@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from longtake.formats.ply import is_sound
+from longtake.job.reading import reading, require
+
 _HEADER = """ply
 format binary_little_endian 1.0
 element vertex {}
@@ -54,7 +57,10 @@ class Mesh:
     @classmethod
     def read(cls, path: Path) -> "Mesh":
         """Only what `write` wrote."""
-        header, body = path.read_bytes().split(b"end_header\n", 1)
-        count = int(header.split(b"element vertex")[1].split()[0])
-        vertices = np.frombuffer(body, "<f4", 3 * count)
-        return cls(vertices.reshape(-1, 3), np.frombuffer(body, _FACE, offset=vertices.nbytes)["vertices"])
+        with reading(path, "export it again"):
+            header, end, body = path.read_bytes().partition(b"end_header\n")
+            vertices = np.frombuffer(body, "<f4", 3 * int(header.split(b"element vertex")[1].split()[0])).reshape(-1, 3)
+            triangles = np.frombuffer(body, _FACE, offset=vertices.nbytes)["vertices"]
+            require(header + end == _HEADER.format(len(vertices), len(triangles)).encode(), is_sound(vertices))
+            require(((triangles >= 0) & (triangles < len(vertices))).all())
+            return cls(vertices, triangles)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from longtake.formats import ply
+from longtake.job.reading import reading, require
 
 _POSITION, _COLOR, _CONFIDENCE = ("x", "y", "z"), ("red", "green", "blue"), ("confidence",)
 
@@ -40,4 +41,7 @@ class Points:
     @classmethod
     def read(cls, path: Path) -> "Points":
         vertices = ply.Vertices(path)
-        return cls(vertices.columns(_POSITION), vertices.columns(_COLOR), vertices.columns(_CONFIDENCE)[:, 0])
+        positions, confidence = vertices.columns(_POSITION), vertices.columns(_CONFIDENCE)[:, 0]
+        with reading(path):
+            require(ply.is_sound(positions), ply.is_sound(confidence))
+        return cls(positions, vertices.columns(_COLOR, np.uint8), confidence)

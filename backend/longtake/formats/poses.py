@@ -8,6 +8,13 @@ def transform(b_from_a: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.einsum("...ij,...j->...i", b_from_a[..., :3, :3], points) + b_from_a[..., :3, 3]
 
 
+def is_rigid(poses: np.ndarray) -> bool:
+    """Whether [N, 4, 4] matrices only turn and move, give or take rounding."""
+    turns = poses[:, :3, :3]
+    is_orthonormal = np.allclose(turns @ turns.swapaxes(1, 2), np.eye(3), atol=1e-3)
+    return is_orthonormal and np.allclose(poses[:, 3], (0, 0, 0, 1), atol=1e-3) and np.linalg.det(turns).min() > 0
+
+
 def sensitivities(seen: np.ndarray) -> np.ndarray:
     """[..., 2, 9] how x / z and y / z of [..., 3] points in a camera's frame follow a small change.
 

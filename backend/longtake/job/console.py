@@ -1,5 +1,6 @@
 """Events as a person at a terminal wants them."""
 
+import re
 import shutil
 import sys
 import time
@@ -9,6 +10,7 @@ from longtake.job import events
 
 _BAR = 20  # characters
 _LOG_INTERVAL = 30.0  # seconds between progress lines where they cannot overwrite each other
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Console:
@@ -42,7 +44,8 @@ class Console:
                 self._line("Cancelled." + " The same command resumes." * self._is_job)
 
     def _progress(self, progress: events.Progress) -> None:
-        line = f"[{'#' * round(progress.fraction * _BAR):<{_BAR}}] {progress.fraction:4.0%}  {progress.describe()}"
+        done = min(max(progress.fraction, 0), 1)
+        line = f"[{'#' * round(done * _BAR):<{_BAR}}] {done:4.0%}  {progress.describe()}"
         if sys.stderr.isatty():
             line = line[: shutil.get_terminal_size().columns - 1]
             print(line.ljust(self._shown), end="\r", file=sys.stderr, flush=True)
@@ -52,6 +55,8 @@ class Console:
             self._line(line)
 
     def _line(self, text: str) -> None:
+        """A file's name must not steer the terminal, or pass for another line."""
+        text = _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
         print(text.ljust(self._shown), file=sys.stderr, flush=True)
         self._shown = 0
 

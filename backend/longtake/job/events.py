@@ -1,12 +1,22 @@
 """All that the backend tells a front end, one JSON object a line."""
 
+import errno
 import json
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, TextIO, get_args
 
-from longtake.job.errors import FAILED, LongtakeError
+from longtake.job.errors import BAD_INPUT, FAILED, LongtakeError
+from longtake.job.reading import MALFORMED, typed
+
+# What to do about the system's refusals, and whose fault they are.
+_CURES = {
+    **dict.fromkeys((errno.EACCES, errno.EPERM), ("change the permissions, or choose another place", BAD_INPUT)),
+    **dict.fromkeys((errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.EROFS), ("choose another place", BAD_INPUT)),
+    errno.ENAMETOOLONG: ("choose a shorter name", BAD_INPUT),
+    **dict.fromkeys((errno.EDQUOT, errno.ENOSPC), ("make room, and try again", FAILED)),
+}
 
 
 @dataclass(frozen=True)
@@ -106,7 +116,8 @@ class Failed:
         if isinstance(error, LongtakeError):
             return cls(str(error), error.exit_code)
         where = f"'{error.filename}'" if error.filename else "A file"
-        return cls(f"{where} cannot be used: {error.strerror or error}.", FAILED)
+        cure, exit_code = _CURES.get(error.errno or 0, ("check it, and try again", FAILED))
+        return cls(f"{where} cannot be used: {error.strerror or error}; {cure}.", exit_code)
 
     def as_error(self) -> LongtakeError:
         error = LongtakeError(self.message)
@@ -147,9 +158,9 @@ def encode(event: Event) -> str:
 def decode(line: str) -> Event:
     """Raises ValueError for a line that is not an event."""
     try:
-        values = json.loads(line)
-        return _KINDS[values.pop("type")](**values)
-    except (AttributeError, KeyError, TypeError) as error:
+        values = typed(dict, json.loads(line))
+        return typed(_KINDS[values.pop("type")], values)
+    except MALFORMED as error:
         raise ValueError(f"not an event: {line!r}") from error
 
 

@@ -2,22 +2,24 @@
 
 A stage works in `<stage>.partial` and replaces `<stage>` only when it has finished, so a cancel or a crash
 leaves the earlier result whole. Its record names the run of the stage before it; a stage whose
-predecessor has run again since is no longer finished.
+predecessor has run again since, with another result, is no longer finished.
 """
 
 import filecmp
+import hashlib
 import json
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from longtake.job.checksums import Checksums
 from longtake.job.errors import InputError
+from longtake.job.reading import RUN_AGAIN, json_in, read_json, read_json_or_none, reading, require, typed
 from longtake.job.settings import STAGES, Settings
 
 FORMAT_VERSION = 1
@@ -27,13 +29,24 @@ TRAJECTORY = "trajectory.tum"
 REPORT = "report.json"
 REPORT_PAGE = "report.html"
 LOCK = ".lock"
+RECORD = "stage.json"
 
-_PUBLISHED = re.compile(
+PUBLISHED = re.compile(
     r"cameras\.json|trajectory\.tum|points(\.shot\d+)?\.ply|splats(\.shot\d+)?(\.block\d+)?\.(linear|srgb)\.ply"
 )
 _MARKER = "job.json"
-_RECORD = "stage.json"
+_CHECKSUMS = "checksums.json"
 _STOP = ".stop"
+
+# What the readers of a report rely on, if it is there.
+_REPORT_TYPES = {
+    **dict.fromkeys(("input", "blend"), str),
+    **dict.fromkeys(("frames", "frames_solved", "gaussians", "shots"), int),
+    **dict.fromkeys(("cuts", "holdout_frames", "training_size"), list[int]),
+    **dict.fromkeys(("scale", "splat_files", "warnings"), list[str]),
+    "engine": str | None,
+    "seconds": dict[str, float],
+}
 
 
 def shot_file(stem: str, shot: int, suffix: str) -> str:
@@ -63,7 +76,7 @@ class Record:
     seconds: float
     facts: dict[str, Any]  # for the report
     warnings: list[str]
-    run: str = field(default_factory=lambda: uuid.uuid4().hex)
+    run: str  # the same for the same result, so that making a lost file again outdates nothing
 
 
 @dataclass(frozen=True)
@@ -78,12 +91,17 @@ class Job:
 
     def check_usable(self) -> None:
         """Refuse a folder in which writing a job could harm something."""
-        if (self.root / _MARKER).is_file():
-            self._read_versioned(_MARKER)
-        elif self.root.is_file():
+        if self.root.is_file():
             raise InputError(f"'{self.root}' is a file; the job needs a folder.")
-        elif any(not entry.name.startswith(".") for entry in self.root.glob("*")):
+        self._check_version(read_json_or_none(self.root / _MARKER, dict) or {})
+        if not self.exists() and any(not entry.name.startswith(".") for entry in self.root.glob("*")):
             raise InputError(f"'{self.root}' holds other files; choose an empty or new folder for the job.")
+
+    def exists(self) -> bool:
+        """Its first stage's record also tells, since the marker is written again by every run."""
+        marker = read_json_or_none(self.root / _MARKER, dict) or {}
+        is_marked = {"format_version", "input", "settings"} <= marker.keys()
+        return is_marked or bool(read_json_or_none(self.folder(STAGES[0]) / RECORD, Record))
 
     def describe(self, input: Path, settings: Settings) -> None:
         input, root = input.resolve(), self.root.resolve()
@@ -93,29 +111,48 @@ class Job:
 
     def request(self) -> tuple[Path, Settings]:
         """The input and settings of its last run."""
-        if not (self.root / _MARKER).is_file():
-            raise InputError(f"'{self.root}' is not a Longtake job: it has no {_MARKER}.")
-        content = self._read_versioned(_MARKER)
-        return (self.root / content["input"]).resolve(), Settings(**content["settings"])
+        with self._reading(_MARKER) as content:
+            footage = (self.root / content["input"]).resolve()
+            with suppress(InputError):
+                return footage, typed(Settings, content["settings"])
+            raise ValueError("settings that no run could have had")
+
+    def is_made_from(self, folder: Path) -> bool:
+        """Whether its footage or masks are the pictures in there, as far as it has recorded."""
+        with suppress(InputError):
+            footage, settings = self.request()
+            return folder.resolve() in (footage, footage / "images", settings.masks and Path(settings.masks).resolve())
+        return False
 
     def report(self) -> dict[str, Any]:
-        if not (self.root / REPORT).is_file():
-            raise InputError(f"'{self.root}' is not a Longtake job: it has no {REPORT}.")
-        return self._read_versioned(REPORT)
+        with self._reading(REPORT) as content:
+            report = {name: typed(_REPORT_TYPES.get(name, Any), value) for name, value in content.items()}
+            require(report["input"] is not None, report["shots"] >= 0, *map(PUBLISHED.fullmatch, report["splat_files"]))
+            return report
 
     def finished(self) -> dict[str, Record]:
         """The records of the finished stages, in order."""
         records: dict[str, Record] = {}
         previous = None
         for stage in STAGES:
-            try:
-                record = Record(**json.loads((self.folder(stage) / _RECORD).read_bytes()))
-            except (FileNotFoundError, ValueError):
+            if not (path := self.folder(stage) / RECORD).exists():
                 break
+            record = read_json(path, Record, self.cure(stage))
             if record.follows != previous:
                 break
             records[stage], previous = record, record.run
         return records
+
+    def cure(self, stage: str) -> str:
+        """For damage that would cost finished work to repair, which is for the user to decide."""
+        return f"restore it, or delete '{self.folder(stage)}' to run the job again from there"
+
+    def checksums(self, stage: str) -> Checksums:
+        return Checksums.read(self.folder(stage) / _CHECKSUMS)
+
+    def first_damaged(self, stage: str) -> Path | None:
+        present = (path for path in self.folder(stage).rglob("[!.]*") if path.name != _CHECKSUMS)
+        return self.checksums(stage).first_damaged(self.folder(stage), present)
 
     def facts(self) -> dict[str, Any]:
         """What the finished stages found."""
@@ -147,37 +184,54 @@ class Job:
     ) -> None:
         position = STAGES.index(stage)
         follows = self.finished()[STAGES[position - 1]].run if position else None
-        write_json(self.workspace(stage) / _RECORD, asdict(Record(key, follows, seconds, facts, warnings)))
-        (self.folder(stage) / _RECORD).unlink(missing_ok=True)
+        workspace = self.workspace(stage)
+        results = Checksums.of(workspace, workspace.rglob("*"))
+        run = hashlib.sha256(json.dumps([key, follows, results.files]).encode()).hexdigest()[:32]
+        write_json(workspace / RECORD, asdict(Record(key, follows, seconds, facts, warnings, run)))
+        write_json(workspace / _CHECKSUMS, asdict(results | Checksums.of(workspace, [workspace / RECORD])))
+        self.forget(stage)
         shutil.rmtree(self.folder(stage), ignore_errors=True)
-        self.workspace(stage).rename(self.folder(stage))
+        workspace.rename(self.folder(stage))
+
+    def forget(self, stage: str) -> None:
+        """That it has finished."""
+        (self.folder(stage) / RECORD).unlink(missing_ok=True)
 
     def publish(self) -> None:
         """Copy each result to the top from the last finished stage that wrote it; drop those out of date."""
         folders = [self.folder(stage) for stage in reversed(self.finished())]
         names = {path.name for folder in (self.root, *folders) for path in folder.iterdir()}
-        for name in filter(_PUBLISHED.fullmatch, names):
+        for name in filter(PUBLISHED.fullmatch, names):
             target = self.root / name
             source = next((folder / name for folder in folders if (folder / name).is_file()), None)
             if source is None:
                 target.unlink(missing_ok=True)
             elif not (target.is_file() and filecmp.cmp(source, target)):
-                with replacing(target) as temporary:
-                    shutil.copy2(source, temporary)
+                copy(source, target)
 
-    def publishes(self, path: Path) -> bool:
-        """Whether the next run would replace or remove `path`."""
-        return bool(_PUBLISHED.fullmatch(path.name)) and path.resolve().parent == self.root.resolve()
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[dict[str, Any]]:
+        path = self.root / name
+        cure = RUN_AGAIN if self.exists() or path.exists() else "choose a folder that Longtake has reconstructed in"
+        with reading(path, cure):
+            self._check_version(content := typed(dict, json_in(path)))
+            typed(int, content["format_version"])
+            yield content
 
-    def _read_versioned(self, name: str) -> dict[str, Any]:
-        try:
-            content = json.loads((self.root / name).read_bytes())
-            is_newer = content["format_version"] > FORMAT_VERSION
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"'{self.root / name}' is damaged or was not written by Longtake.") from None
-        if is_newer:
+    def _check_version(self, content: dict[str, Any]) -> None:
+        if isinstance(version := content.get("format_version"), int) and version > FORMAT_VERSION:
             raise InputError(f"'{self.root}' was made by a newer Longtake; upgrade to open it.")
-        return content
+
+
+def check_outside_jobs(path: Path) -> None:
+    """That an export can go there. It keeps clear of every job, since an edited result is not exported from its own."""
+    whole = path.resolve()
+    if file := next(filter(Path.is_file, whole.parents), None):
+        raise InputError(f"'{file}' is a file, so nothing can be written inside it.")
+    for inside in (whole, *whole.parents):
+        is_of_a_stage = inside.name.removesuffix(".partial").removesuffix(".progress") in STAGES
+        if (is_of_a_stage or PUBLISHED.fullmatch(inside.name)) and inside.with_name(REPORT).is_file():
+            raise InputError(f"'{path}' is a name that the job keeps for itself; choose another.")
 
 
 @contextmanager
@@ -185,15 +239,23 @@ def replacing(path: Path) -> Iterator[Path]:
     """A file to write that then replaces `path` in one step, so that nobody ever sees half of it."""
     temporary = path.with_name(f".{path.name}.partial")
     try:
+        temporary.touch()  # a place that cannot be written is named before the work is done
         yield temporary
         with temporary.open("r+b") as file:  # or a power cut could leave the new name on an empty file
             os.fsync(file.fileno())
         temporary.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)
+        error.filename = str(path) if str(error.filename or temporary) == str(temporary) else error.filename
         raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def copy(source: Path, target: Path) -> None:
+    with replacing(target) as temporary:
+        shutil.copyfile(source, temporary)
+        os.utime(temporary, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))  # so as to compare quickly
 
 
 def write_text(path: Path, text: str) -> None:

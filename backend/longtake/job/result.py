@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from longtake.formats import splats
 from longtake.formats.cameras import CameraTrack, Pinhole
 from longtake.formats.points import Points
-from longtake.formats.splats import read_chunks
 from longtake.job.errors import InputError
-from longtake.job.folder import Job, points_file, shot_of
+from longtake.job.folder import CAMERAS, REPORT, Job, points_file, shot_of
+from longtake.job.reading import reading, require
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,26 @@ class Result:
         if needs_splats and not report["splat_files"]:
             raise InputError(f"'{job.root}' has no splats yet; run the job to its end.")
         names, shots = report["splat_files"], range(report["shots"])
-        for name in names:
-            next(read_chunks(job.root / name, 1))
-        splats = [[job.root / name for name in names if shot_of(name) == shot] for shot in shots]
         points = [Points.read(job.root / points_file(shot)) for shot in shots]
-        return cls(report, track, points, splats)
+        blocks = [[job.root / name for name in names if shot_of(name) == shot] for shot in shots]
+        result = cls(report, track, points, blocks)
+        with reading(job.root / REPORT):
+            require(shots, sum(map(len, blocks)) == len(names), result.blend in ("linear", "srgb"))
+            require(result.training_pinhole.is_possible, *(0 < cut < len(track.times) for cut in result.cuts))
+        with reading(job.root / CAMERAS):
+            require(track.shot.max() in shots, *(shot in track.shot[track.keyframe] for shot in map(shot_of, names)))
+        for name in names:
+            splats.check(job.root / name)
+        return result
 
     @property
     def name(self) -> str:
-        return Path(self.report["input"]).stem
+        """Bytes of the file's name that are not UTF-8 are replaced."""
+        return Path(self.report["input"]).stem.encode(errors="replace").decode()
+
+    @property
+    def cuts(self) -> list[int]:
+        return self.report.get("cuts", [])
 
     @property
     def blend(self) -> str:

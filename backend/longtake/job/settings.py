@@ -8,6 +8,8 @@ from longtake.job.errors import InputError
 
 STAGES = ("frames", "geometry", "refine", "seed", "train")
 
+_LARGEST = 2**31 - 1  # of any number: all that Blender's properties hold
+
 
 @dataclass(frozen=True)
 class Option:
@@ -158,15 +160,15 @@ class Settings:
         if self.overlap == 0:
             raise InputError("--overlap cannot be 0: with no shared frames, every window lands in the same place.")
         for name, (default, spec) in options().items():
-            value = getattr(self, name)
+            value, most = getattr(self, name), min(spec.maximum, _LARGEST)
             if spec.choices:
                 if value not in spec.choices:
                     raise InputError(f"{flag(name)} must be one of {', '.join(spec.choices)}, not {value!r}.")
             elif isinstance(value, str) or value == default:
                 continue
-            elif not (spec.minimum <= value <= spec.maximum and math.isfinite(value)):
-                most = f" and at most {spec.maximum:,}" if math.isfinite(spec.maximum) else ""
-                raise InputError(f"{flag(name)} must be at least {spec.minimum}{most}, not {value}.")
+            elif not spec.minimum <= value <= most:
+                limit = f" and at most {most:,}" if math.isfinite(spec.maximum) or value > most else ""
+                raise InputError(f"{flag(name)} must be at least {spec.minimum}{limit}, not {value}.")
         check_overlap(self.window, self.overlap)
         if 0 < self.last_frame <= self.first_frame:
             raise InputError(f"The last frame ({self.last_frame}) must come after the first ({self.first_frame}).")

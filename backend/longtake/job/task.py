@@ -60,3 +60,20 @@ def counted(items: Iterable[T], total: int, on_progress: OnProgress) -> Iterator
     for done, item in enumerate(items, 1):
         yield item
         on_progress(done / max(total, 1))
+
+
+class Meter:
+    """One bar for work of several parts. It never goes back, even if work is done again."""
+
+    def __init__(self, on_progress: OnProgress, total: float) -> None:
+        self._on_progress, self._total, self._begun, self._done = on_progress, total, 0.0, 0.0
+
+    def part(self, amount: float) -> OnProgress:
+        """The way to report on the next `amount` of the total."""
+        start, self._begun = self._begun, self._begun + amount
+
+        def report(done: float) -> None:
+            self._done = max(self._done, start + amount * done)
+            self._on_progress(self._done / self._total)
+
+        return report

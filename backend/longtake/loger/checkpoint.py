@@ -1,9 +1,12 @@
 """Where the weights are, and on what terms. Light, so that the panel can state them too."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
+from longtake.job.checksums import broken_entries
 from longtake.job.errors import InputError
+from longtake.job.reading import MALFORMED
 
 REPOSITORY = "Junyi42/LoGeR"
 VARIANTS = ("LoGeR_star", "LoGeR")  # the first is used unless a file is chosen
@@ -44,6 +47,14 @@ def required_checkpoint(chosen: str) -> Path:
     if not (path := find_checkpoint(chosen)):
         raise InputError("LoGeR has no checkpoint: get it with `longtake download`, or name a file with --checkpoint.")
     return path
+
+
+def check_weights(path: Path) -> None:
+    """PyTorch writes a checksum for each tensor, but never tests it. A file saved without them fails them all."""
+    with suppress(*MALFORMED):  # loading names what is no archive at all
+        broken = broken_entries(path)
+        if 0 < sum(broken) < len(broken) / 2:
+            raise InputError(f"Some weights in '{path}' are damaged; delete it and get it again.")
 
 
 def fingerprint(path: Path) -> str:

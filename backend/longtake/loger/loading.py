@@ -1,6 +1,7 @@
 """From a checkpoint file to a network on a device."""
 
 import pickle
+import struct
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from longtake.gpu import triton_problem
 from longtake.job.errors import InputError
+from longtake.job.reading import MALFORMED
 from longtake.loger.blocks import Block, Linear
 from longtake.loger.fast_weights import FastWeightLayer
 from longtake.loger.network import FULL, SMALL, Network, Shape
@@ -71,7 +73,7 @@ def _tensors_in(path: Path) -> dict[str, Tensor]:
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError:
         raise InputError(f"'{path}' holds more than weights, and opening it could run code; it is refused.") from None
-    except (RuntimeError, EOFError, OSError) as error:
+    except (*MALFORMED, AssertionError, AttributeError, OSError, struct.error) as error:
         if isinstance(error, (FileNotFoundError, PermissionError, IsADirectoryError)):
             raise InputError(f"The checkpoint '{path}' cannot be read: {error.strerror}.") from None
         raise InputError(f"'{path}' is not a PyTorch checkpoint, or is cut short; get it again.") from None

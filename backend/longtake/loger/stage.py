@@ -15,7 +15,7 @@ from longtake.job.errors import InputError
 from longtake.job.folder import replacing
 from longtake.job.task import Facts, OnProgress, Task
 from longtake.loger.budget import TooLittleMemory, bytes_needed, fitted_to
-from longtake.loger.checkpoint import required_checkpoint
+from longtake.loger.checkpoint import check_weights, required_checkpoint
 from longtake.loger.loading import load_network, outline
 from longtake.loger.network import Memory, Network
 from longtake.loger.precision import Precision
@@ -42,6 +42,8 @@ def run(task: Task) -> Facts:
     store = WindowStore.open(task.job)
     if store and store.key != WindowStore.key_for(task.job, asked, checkpoint):
         store = None
+    for path in store.drop_damaged()[:1] if store else ():
+        task.warn(f"'{path}' was damaged, so LoGeR has repeated that work.")
     if not (store and store.is_complete):
         try:
             store = _predict(task, store, checkpoint, device)
@@ -74,6 +76,7 @@ def _predict(task: Task, store: WindowStore | None, checkpoint: Path, device: to
     allowed = claim_gpu_memory(budget) if device.type == "cuda" else budget * GB or inf
     weightless, keyframes = outline(checkpoint, precision), Keyframes.read(task.job.folder("frames"))
     frames = len(keyframes.indices)
+    check_weights(checkpoint)
     if device.type == "cpu":
         task.warn("LoGeR runs on the CPU here, hundreds of times slower than on a GPU; SfM is much quicker.")
     size = model_size((keyframes.width, keyframes.height), asked.pixels)
@@ -98,8 +101,10 @@ def fill(store: WindowStore, network: Network, picture: Callable[[int], np.ndarr
     """Write the windows that follow the last snapshot. The disk works while the device does."""
     first, memory = 0, Memory()
     if store.snapshot.exists():
-        first, *parts = torch.load(store.snapshot, map_location=network.device, weights_only=True)
-        memory = Memory(*parts)
+        reached, *parts = torch.load(store.snapshot, map_location=network.device, weights_only=True)
+        if all(map(Path.exists, store.paths[:reached])):
+            first, memory = reached, Memory(*parts)
+        del parts
     windows = predict_windows(network, picture, store.frames, store.recipe, memory, first, on_progress)
     with ThreadPoolExecutor(1) as writer:
         written, saved_at = writer.submit(lambda: None), time.monotonic()

@@ -3,7 +3,6 @@
 It is outside the geometry stage's own folder, so that a killed run resumes, and another scale mode needs no network.
 """
 
-import json
 import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -13,12 +12,21 @@ from typing import Any
 import numpy as np
 
 from longtake.job import arrays
+from longtake.job.checksums import looks_whole
 from longtake.job.folder import Job, replacing, write_json
+from longtake.job.reading import read_json_or_none
 from longtake.job.recipe import LogerRecipe
 from longtake.loger.checkpoint import fingerprint
 from longtake.loger.windows import Prediction, spans
 
 _PLAN = "plan.json"
+
+
+@dataclass(frozen=True)
+class _Plan:
+    key: dict[str, Any]
+    recipe: LogerRecipe
+    frames: int
 
 
 @dataclass(frozen=True)
@@ -38,16 +46,14 @@ class WindowStore:
         (store.folder / _PLAN).unlink(missing_ok=True)
         shutil.rmtree(store.folder, ignore_errors=True)
         store.folder.mkdir()
-        write_json(store.folder / _PLAN, {"key": key, "recipe": asdict(store.recipe), "frames": store.frames})
+        write_json(store.folder / _PLAN, asdict(_Plan(key, store.recipe, store.frames)))
         return store
 
     @classmethod
     def open(cls, job: Job) -> "WindowStore | None":
-        try:
-            plan = json.loads((job.folder("loger") / _PLAN).read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
-        return cls(job.folder("loger"), plan["key"], LogerRecipe(**plan["recipe"]), plan["frames"])
+        plan = read_json_or_none(job.folder("loger") / _PLAN, _Plan)
+        is_usable = plan and plan.frames == job.facts().get("keyframes")
+        return cls(job.folder("loger"), plan.key, plan.recipe, plan.frames) if is_usable else None
 
     @property
     def snapshot(self) -> Path:
@@ -61,6 +67,13 @@ class WindowStore:
     @property
     def is_complete(self) -> bool:
         return all(path.exists() for path in self.paths)
+
+    def drop_damaged(self) -> list[Path]:
+        """Returns the files that were."""
+        damaged = [path for path in (*self.paths, self.snapshot) if path.exists() and not looks_whole(path)]
+        for path in damaged:
+            path.unlink()
+        return damaged
 
     def write(self, number: int, window: Prediction) -> None:
         with replacing(self.paths[number]) as temporary, np.errstate(over="ignore"):

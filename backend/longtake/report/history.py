@@ -1,10 +1,10 @@
 """What training leaves in its folder for the report's page."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from longtake.job.folder import write_json
+from longtake.job.reading import json_in, reading, require, typed
 
 _HISTORY = "history.json"
 
@@ -30,8 +30,10 @@ class History:
 
     @classmethod
     def read(cls, folder: Path) -> "History":
-        content = json.loads((folder / _HISTORY).read_bytes())
-        return cls(content["curves"], [Score(**score) for score in content["scores"]], content["shown"])
+        with reading(folder / _HISTORY):
+            history = typed(cls, json_in(folder / _HISTORY, parse_constant=lambda not_finite: 0.0))
+            require(*(0 < len(curve) == len(history.curves["step"]) for curve in history.curves.values()))
+            return history
 
 
 def picture_paths(folder: Path, frame: int) -> tuple[Path, Path]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from longtake.formats.cameras import CameraTrack
+from longtake.job.errors import InputError
 from longtake.job.folder import Job
 from longtake.report import charts
 from longtake.report.history import History, picture_paths
@@ -68,19 +69,28 @@ def _sections(job: Job, report: dict[str, Any]) -> Iterator[str]:
     yield _figures(report, _OVERVIEW)
     yield f'<p class="quiet">{escape(" ".join([report.get("engine_reason", ""), *report.get("scale", [])]))}</p>'
     if "train" in report["seconds"]:
-        history = History.read(job.folder("train"))
-        yield from _pictures(job.folder("train"), history, report)
-        yield "<h2>Structure</h2>" + _figures(report, _STRUCTURE)
-        yield '<p class="quiet">The needle ratio is a Gaussian\'s longest axis over its second longest.</p>'
-        yield '<h2>Training</h2><div class="grid">'
-        for name, label in _CURVES.items() if history.curves else ():
-            chart = charts.curve(history.curves["step"], history.curves[name])
-            yield f"<figure><figcaption>{label}</figcaption>{chart}</figure>"
-        yield "</div>"
+        yield from _training(job.folder("train"), report)
     if "refine" in report["seconds"]:
         yield from _camera_path(CameraTrack.read(job.root))
     stages = {stage: (stage, "{:.1f} s") for stage in report["seconds"]}
     yield "<h2>Time</h2>" + _figures(report["seconds"], stages)
+
+
+def _training(folder: Path, report: dict[str, Any]) -> Iterator[str]:
+    """The page goes without what has been lost, which is not worth training again for."""
+    try:
+        history = History.read(folder)
+    except InputError:
+        history = History({}, [], [])
+        yield '<p class="warning">The curves and pictures of training are missing or damaged.</p>'
+    yield from _pictures(folder, history, report)
+    yield "<h2>Structure</h2>" + _figures(report, _STRUCTURE)
+    yield '<p class="quiet">The needle ratio is a Gaussian\'s longest axis over its second longest.</p>'
+    yield '<h2>Training</h2><div class="grid">'
+    for name in filter(history.curves.__contains__, _CURVES):
+        chart = charts.curve(history.curves["step"], history.curves[name])
+        yield f"<figure><figcaption>{_CURVES[name]}</figcaption>{chart}</figure>"
+    yield "</div>"
 
 
 def _figures(values: dict[str, Any], rows: dict[str, tuple[str, str]]) -> str:
@@ -100,10 +110,8 @@ def _pictures(folder: Path, history: History, report: dict[str, Any]) -> Iterato
             flatter them. Hold frames out to measure quality.</p>"""
     yield '<div class="pairs">'
     for score in history.scores:
-        if score.frame in history.shown:
-            photo, render = (
-                base64.b64encode(path.read_bytes()).decode() for path in picture_paths(folder, score.frame)
-            )
+        if score.frame in history.shown and all(map(Path.is_file, paths := picture_paths(folder, score.frame))):
+            photo, render = (base64.b64encode(path.read_bytes()).decode() for path in paths)
             yield f"""<figure><img alt="Photo" src="data:image/jpeg;base64,{photo}"><img alt="Render"
                 src="data:image/jpeg;base64,{render}"><figcaption>Frame {score.frame}, photo and render:
                 {score.psnr:.1f} dB, SSIM {score.ssim:.3f}, L1 {score.l1:.3f}</figcaption></figure>"""

@@ -5,6 +5,7 @@ from math import log, sqrt
 import torch
 from torch import Tensor
 
+from longtake.formats.ply import LARGEST
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.population import Population
 
@@ -17,7 +18,7 @@ _SPLIT_OPACITY = 0.85  # of the parent's
 
 
 def is_healthy(gaussians: Gaussians) -> Tensor:
-    return (gaussians.opacity_logits.sigmoid() >= _FAINT) & gaussians.table.sum(1).isfinite()
+    return (gaussians.opacity_logits.sigmoid() >= _FAINT) & (gaussians.table.sum(1).abs() < LARGEST)
 
 
 def densify(population: Population, target: int, spacing: float, least_pull: float) -> None:

@@ -58,6 +58,8 @@ def render_frames(job: Job, folder: Path, frames: Sequence[int] | None, wanted: 
         raise InputError(f"There is no frame {missing[0]}: the camera has frames {every[0]} to {every[-1]}.")
     if folder.is_file():
         raise InputError(f"'{folder}' is a file; the pictures need a folder.")
+    if job.is_made_from(folder):
+        raise InputError(f"'{folder}' holds the footage; choose another folder for the pictures.")
     rows = sorted({frame - track.start for frame in frames or every})
     device = choose_device(wanted, lambda text: emit(Notice(text)))
     folder.mkdir(parents=True, exist_ok=True)

@@ -9,14 +9,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from skimage.measure import marching_cubes
 
-from longtake.exports.meter import Meter
 from longtake.exports.proxy.depth import DepthMap
 from longtake.exports.proxy.fusion import signed_distances
 from longtake.exports.proxy.shells import BRICK, Shell, shells_around
 from longtake.exports.proxy.sky import without_sky
 from longtake.formats.mesh import Mesh
 from longtake.geometry.extent import camera_distances
-from longtake.job.task import OnProgress
+from longtake.job.task import Meter, OnProgress
 
 MOST_TRIANGLES = 500_000
 _DETAIL = 96.0  # so a cell is 1 to 2% of its distance from the path

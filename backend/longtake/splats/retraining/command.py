@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from longtake.formats.harmonics import MAX_DEGREE
 from longtake.formats.splats import read_chunks
 from longtake.geometry.result import DEPTH
 from longtake.job.errors import InputError
@@ -15,7 +14,7 @@ from longtake.job.folder import Job, replacing
 from longtake.job.recipe import TrainRecipe, recipe_for, retraining_recipe
 from longtake.job.result import Result
 from longtake.job.settings import STAGES, Settings
-from longtake.job.task import Task
+from longtake.job.task import Meter, Task
 from longtake.splats.device import choose_device
 from longtake.splats.memory import Allowance, within
 from longtake.splats.retraining.shot import EditedShot
@@ -37,10 +36,10 @@ def retrain(
     _check_output(job, output)
     recipe = recipe or retraining_recipe(trained, settings)
     task = Task("retrain", footage, job, recipe_for(trained), settings.device, emit)
-    task.begin("Finding the edits", 0, _COMPARING)
+    meter = Meter(task.begin("Finding the edits", 0, _COMPARING), len(edited))
     device = choose_device(settings.device, task.warn)
     allowance = Allowance.claim(device, recipe, result.training_pinhole).without_growth()
-    shots = [EditedShot(job, result, number, paths, recipe, device) for number, paths in edited.items()]
+    shots = [EditedShot(job, result, shot, paths, recipe, device, meter.part(1)) for shot, paths in edited.items()]
     for shot in shots:
         shot.check_room(allowance)
     if altered := sum(shot.altered for shot in shots):
@@ -63,11 +62,13 @@ def retrain(
 
 def _check_job(job: Job, result: Result) -> None:
     photos = [image_path(job.folder("seed"), frame) for frame in np.flatnonzero(result.track.keyframe).tolist()]
-    if not all(path.is_file() for path in (job.folder("refine") / DEPTH, *photos)):
-        raise InputError(
-            f"'{job.root}' no longer has the keyframes that retraining needs; restore its seed and refine folders, "
-            "or reconstruct it again."
-        )
+    for stage, paths in (("refine", [job.folder("refine") / DEPTH]), ("seed", photos)):
+        checksums = job.checksums(stage)
+        if damaged := next((path for path in paths if not checksums.vouch_for(path, path.name)), None):
+            raise InputError(
+                f"The job no longer has the keyframes that retraining needs, as '{damaged}' is missing or damaged; "
+                f"{job.cure(stage)}."
+            )
 
 
 def _edited_files(result: Result, folder: Path) -> dict[int, list[Path]]:
@@ -77,8 +78,7 @@ def _edited_files(result: Result, folder: Path) -> dict[int, list[Path]]:
     for path in (path for paths in edited.values() for path in paths):
         if not path.is_file():
             raise InputError(f"'{path}' is missing: a shot needs a file for each of its blocks, named as in the job.")
-        if next(read_chunks(path, 1)).harmonics.shape[1] > (MAX_DEGREE + 1) ** 2:
-            raise InputError(f"'{path}' has harmonics beyond degree {MAX_DEGREE}, so its splats are not this job's.")
+        next(read_chunks(path, 1))
     return edited
 
 
@@ -87,3 +87,5 @@ def _check_output(job: Job, output: Path) -> None:
         raise InputError(f"'{output}' is a file; the retrained splats need a folder.")
     if output.resolve() in (each.resolve() for each in (job.root, *map(job.folder, STAGES))):
         raise InputError(f"'{output}' holds the job's own files; choose another folder for the retrained splats.")
+    if any(Job(each).exists() for each in (output, *[output.parent] * (output.name in STAGES))):
+        raise InputError(f"'{output}' holds another job's files; choose another folder for the retrained splats.")

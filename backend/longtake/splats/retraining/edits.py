@@ -11,8 +11,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from longtake.formats.harmonics import CONSTANT_HARMONIC
-from longtake.formats.splats import Splats, read_chunks
+from longtake.formats.splats import CHUNK, Splats, count_in, read_chunks
 from longtake.job.errors import InputError
+from longtake.job.task import Meter, OnProgress, counted
+from longtake.parallel import ahead
 from longtake.splats.gaussians import BATCH
 
 _SAME_PLACE = 2e-5  # of the scene's depth plus the distance from the origin: rounding, on the way through Blender
@@ -37,9 +39,12 @@ class Edits:
     clearance: np.ndarray  # [E] its distance from the nearest that stands in
 
     @classmethod
-    def between(cls, originals: Sequence[Path], edited: Sequence[Path], unit: float) -> "Edits":
-        before, after = _Traits.read(originals), _Traits.read(edited)
-        misses, sources = _nearest(before.places, after.places)
+    def between(
+        cls, originals: Sequence[Path], edited: Sequence[Path], unit: float, on_progress: OnProgress = lambda done: None
+    ) -> "Edits":
+        meter = Meter(on_progress, 6)  # in six parts, of about the same time
+        before, after = (_Traits.read(paths, meter.part(1)) for paths in (originals, edited))
+        misses, sources = _nearest(before.places, after.places, meter.part(1))
         is_known = misses < _SAME_PLACE * (unit + np.linalg.norm(after.places, axis=1))
         if is_known.sum() < _RECOGNISED * len(after):
             raise InputError(
@@ -51,9 +56,10 @@ class Edits:
         is_changed = _changed(before[sources[rows]], after[rows])
         left = rows[~is_changed]
         faintest = max(each.min(initial=1) for each in (after.opacities[left], before.opacities[sources[left]]))
-        stands_in = _things(before, _marked(sources[left], len(before)), faintest)
+        stands_in = _things(before, _marked(sources[left], len(before)), faintest, meter.part(2))
         stands_in[np.setdiff1d(sources[rows[is_changed]], sources[left])] = True
-        is_left, clearance = _marked(left, len(after)), _nearest(before.places[stands_in], after.places)[0]
+        is_left = _marked(left, len(after))
+        clearance, _ = _nearest(before.places[stands_in], after.places, meter.part(1))
         return cls(stands_in, is_left, is_visible & ~is_left, clearance.astype(np.float32))
 
 
@@ -64,9 +70,10 @@ class _Traits:
     looks: np.ndarray  # [N, 5] base colour, opacity, and the largest log scale; not finite if anything is broken
 
     @classmethod
-    def read(cls, paths: Sequence[Path]) -> "_Traits":
-        chunks = [cls._columns(each) for path in paths for each in read_chunks(path)]
-        return cls(*map(np.concatenate, zip(*chunks, strict=True)))
+    def read(cls, paths: Sequence[Path], on_progress: OnProgress) -> "_Traits":
+        chunks = ahead(each for path in paths for each in read_chunks(path))
+        columns = map(cls._columns, counted(chunks, sum(map(count_in, paths)) // CHUNK + len(paths), on_progress))
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
 
     @staticmethod
     @np.errstate(all="ignore")
@@ -107,7 +114,7 @@ def _exceeds(changes: np.ndarray, limits: np.ndarray) -> np.ndarray:
     return ((changes < limits[0]) | (changes > limits[1])).any(1)
 
 
-def _things(splats: _Traits, is_left: np.ndarray, faintest: float) -> np.ndarray:
+def _things(splats: _Traits, is_left: np.ndarray, faintest: float, on_progress: OnProgress) -> np.ndarray:
     """[N] which were removed with a thing. That empties a neighbourhood, where a filter only thins it out.
 
     Those below the `faintest` that is left may have fallen to a filter on opacity, now or before an earlier
@@ -117,32 +124,40 @@ def _things(splats: _Traits, is_left: np.ndarray, faintest: float) -> np.ndarray
     has_say = is_left | (splats.opacities >= np.clip(faintest, _HAZE, _SOLID))
     places, weights, remains = splats.places[has_say], splats.opacities[has_say], is_left[has_say]
     is_emptied, is_thing = np.zeros(len(places), bool), np.zeros(len(splats), bool)
-    for near in _neighbourhoods(places, places[~remains]):
+    meter = Meter(on_progress, 2)
+    for near in _neighbourhoods(places, places[~remains], meter.part(1)):
         is_emptied[near[(weights[near] * remains[near]).sum(1) <= _EMPTIED * weights[near].sum(1)]] = True
     is_thing[has_say] = is_emptied = is_emptied & ~remains
     if is_emptied.any() and (others := ~is_left & ~is_thing).any():
-        is_beside = [is_emptied[near].any(1) for near in _neighbourhoods(places, splats.places[others])]
+        is_beside = [is_emptied[near].any(1) for near in _neighbourhoods(places, splats.places[others], meter.part(1))]
         is_thing[others] = np.concatenate(is_beside)
     return is_thing
 
 
-def _neighbourhoods(places: np.ndarray, centres: np.ndarray) -> Iterator[np.ndarray]:
+def _neighbourhoods(
+    places: np.ndarray, centres: np.ndarray, on_progress: OnProgress = lambda done: None
+) -> Iterator[np.ndarray]:
     """[B, K] the rows of the places that are nearest to each centre, a batch at a time."""
     if len(centres):
-        tree, ranks = KDTree(places), range(1, min(_NEIGHBOURS, len(places)) + 1)
-        yield from (tree.query(batch, ranks, workers=-1)[1] for batch in _batches(centres))
+        tree, ranks = _tree(places), range(1, min(_NEIGHBOURS, len(places)) + 1)
+        yield from (tree.query(batch, ranks, workers=-1)[1] for batch in _batches(centres, on_progress))
 
 
-def _nearest(places: np.ndarray, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _nearest(places: np.ndarray, queries: np.ndarray, on_progress: OnProgress) -> tuple[np.ndarray, np.ndarray]:
     """[Q] distances, which may be a little short and are infinite if there are no places, and [Q] rows."""
-    tree = KDTree(places)
-    distances, rows = zip(*(tree.query(batch, eps=_SLACK, workers=-1) for batch in _batches(queries)), strict=True)
+    tree, batches = _tree(places), _batches(queries, on_progress)
+    distances, rows = zip(*(tree.query(batch, eps=_SLACK, workers=-1) for batch in batches), strict=True)
     return np.concatenate(distances) / (1 + _SLACK), np.concatenate(rows)
 
 
-def _batches(places: np.ndarray) -> list[np.ndarray]:
+def _tree(places: np.ndarray) -> KDTree:
+    return KDTree(places, balanced_tree=False)  # in half the time
+
+
+def _batches(places: np.ndarray, on_progress: OnProgress) -> Iterator[np.ndarray]:
     """Between them, a cancel is heard."""
-    return np.array_split(places, len(places) // BATCH + 1)
+    count = len(places) // BATCH + 1
+    return counted(np.array_split(places, count), count, on_progress)
 
 
 def _marked(rows: np.ndarray, count: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from longtake.formats.harmonics import MAX_DEGREE
+from longtake.formats.ply import LARGEST
 from longtake.formats.splats import Splats, count_in, read_chunks, write_chunks
 from longtake.geometry.extent import camera_distances
 from longtake.job.errors import InputError
@@ -48,7 +49,14 @@ class _Block:
 
 class EditedShot:
     def __init__(
-        self, job: Job, result: Result, number: int, edited: list[Path], recipe: TrainRecipe, device: torch.device
+        self,
+        job: Job,
+        result: Result,
+        number: int,
+        edited: list[Path],
+        recipe: TrainRecipe,
+        device: torch.device,
+        on_progress: OnProgress,
     ) -> None:
         self._job, self._result, self._pinhole, self._recipe = job, result, result.training_pinhole, recipe
         self._studio, originals = studio_of(result, number, device), result.splats[number]
@@ -56,7 +64,7 @@ class EditedShot:
         self._frames = np.setdiff1d(keyframes, result.report.get("holdout_frames", []))
         self._poses, self._steps = result.track.world_from_camera[self._frames], recipe.steps.at(len(keyframes))
 
-        edits = Edits.between(originals, edited, self._studio.unit)
+        edits = Edits.between(originals, edited, self._studio.unit, on_progress)
         parts = _by_file(edits.stands_in, originals), _by_file(edits.is_left, edited), _by_file(edits.clearance, edited)
         self.blocks = [_Block(*each) for each in zip(originals, edited, *parts, strict=True)]
         self.altered, self._latest = int(edits.is_altered.sum()), list(edited)
@@ -146,13 +154,14 @@ def _by_file(values: np.ndarray, paths: list[Path]) -> list[np.ndarray]:
 
 
 def _merged(block: _Block, healed: Tensor | None) -> Iterator[Splats]:
-    """The edited file, with the `healed` rows in the places of those that were left."""
+    """The edited file, with the `healed` rows in the places of those that were left, unless training broke them."""
     read = used = 0
     for chunk in read_chunks(block.edited):
         table = Gaussians.from_splats(chunk, torch.device("cpu")).table
         table = pad(table, (0, table_width(MAX_DEGREE) - table.shape[1]))
         rows = np.flatnonzero(block.is_left[read : read + len(chunk)])
         if healed is not None:
-            table[rows] = healed[used : used + len(rows)].cpu()
+            new = healed[used : used + len(rows)].cpu()
+            table[rows] = torch.where((new.abs() < LARGEST).all(1, keepdim=True), new, table[rows])
         read, used = read + len(chunk), used + len(rows)
         yield Gaussians(table).to_splats()
