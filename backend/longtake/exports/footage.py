@@ -11,15 +11,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pycolmap
 
 from longtake.formats.cameras import CameraTrack, Lens
 from longtake.geometry.lenses import lens_of
+from longtake.geometry.model_files import read_model
 from longtake.geometry.undistort import shared_pinhole
 from longtake.job.errors import InputError
 from longtake.job.task import OnProgress, counted
+from longtake.video.frame import Frame
 from longtake.video.inputs import Input
-from longtake.video.sources import Frame, open_source
+from longtake.video.sources import open_source
 
 _THREADS = min(os.cpu_count() or 1, 16)  # each holds a few pictures
 _MISTIMED = 0.25  # of a frame
@@ -48,12 +49,16 @@ class Footage:
 
     def for_each(self, is_wanted: np.ndarray, work: Callable[[int, np.ndarray], None], on_progress: OnProgress) -> None:
         """Call `work`, in threads, with the [F] wanted rows of the track and their pictures."""
+
+        def convert_and_work(row: int, frame: Frame) -> None:
+            work(row, frame.rgb(self._source.size))
+
         cv2.setNumThreads(1)
         running: deque[Future] = deque()
         with ThreadPoolExecutor(_THREADS) as pool:
             for frame in counted(self._frames(), self._track.start + len(is_wanted), on_progress):
                 if (row := frame.index - self._track.start) >= 0 and is_wanted[row]:
-                    running.append(pool.submit(work, row, frame.rgb(self._source.size)))
+                    running.append(pool.submit(convert_and_work, row, frame))
                 if len(running) > _THREADS:
                     running.popleft().result()
             for each in running:
@@ -78,11 +83,9 @@ class Footage:
     @cached_property
     def _supplied_lenses(self) -> list[Lens]:
         """An image that the model lacks takes the first."""
-        model, folder = pycolmap.Reconstruction(self._input.model), self._input.path / "images"
-        for camera in model.cameras.values():
-            camera.rescale(*self._source.size)
-        named = {image.name.replace("\\", "/"): lens_of(image.camera) for image in model.images.values()}
-        return [named.get(path.relative_to(folder).as_posix(), self._track.lenses[0]) for path in self._input.images]
+        model, frame_of_image = read_model(self._input, self._source.size)
+        solved = {frame: lens_of(model.image(image).camera) for image, frame in frame_of_image.items()}
+        return [solved.get(frame, self._track.lenses[0]) for frame in range(len(self._input.images))]
 
     def _another(self, reason: str) -> InputError:
         return InputError(f"'{self._input.path}' is not the footage that was solved: {reason}.")

@@ -17,17 +17,22 @@ _JUDGES = 120  # links that vote on the focal length
 _POSE_MATCHES = 120  # a link's relative pose is found from at most this many
 
 
-def guess_lens(matches: Matches) -> Lens:
-    """The focal length that best makes essential matrices of the links, with a slight pull toward the usual one."""
+def guess_lens(matches: Matches, recorded: float) -> Lens:
+    """The focal length that best makes essential matrices of the links, with a slight pull toward the usual one.
+
+    One that the camera `recorded`, in long sides, pulls harder; it is wrong if the pictures were cropped.
+    """
+    expected, pull = (recorded, 3.0) if recorded else (_USUAL_FOCAL, 0.3)
+    focals = _FOCALS * expected / _USUAL_FOCAL
     (width, height), side = matches.size, max(matches.size)
     strong = [pair for pair, rows in matches.links.items() if len(rows) >= 4 * FEWEST and pair[1] > pair[0] + 1]
     judges = strong[:: max(len(strong) // _JUDGES, 1)]
     fundamentals = np.reshape([matches.fundamental(pair, matches.links[pair])[0] for pair in judges], (-1, 1, 3, 3))
-    lenses = np.array([[[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]] for focal in side * _FOCALS])
+    lenses = np.array([[[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]] for focal in side * focals])
     singular = np.linalg.svd(lenses.swapaxes(1, 2) @ fundamentals @ lenses, compute_uv=False)  # [links, focals, 3]
     gaps = 1 - singular[..., 1] / (singular[..., 0] + 1e-30)
-    costs = np.log1p((gaps / 0.01) ** 2).sum(0) / max(len(judges), 1) + 0.3 * np.log(_FOCALS / _USUAL_FOCAL) ** 2
-    return Lens("SIMPLE_RADIAL", width, height, [side * float(_FOCALS[costs.argmin()]), width / 2, height / 2, 0.0])
+    costs = np.log1p((gaps / 0.01) ** 2).sum(0) / max(len(judges), 1) + pull * np.log(focals / expected) ** 2
+    return Lens("SIMPLE_RADIAL", width, height, [side * float(focals[costs.argmin()]), width / 2, height / 2, 0.0])
 
 
 @dataclass(frozen=True)

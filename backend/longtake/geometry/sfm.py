@@ -32,7 +32,7 @@ def solve(task: Task, keyframes: Keyframes) -> tuple[Geometry, Facts]:
 
 def from_matches(task: Task, keyframes: Keyframes, matches: Matches) -> tuple[Geometry, Facts]:
     trails = arrays.load(task.job.folder("frames") / TRAILS, Trails)
-    lens, edges, start = _calibrated(task, matches)
+    lens, edges, start = _calibrated(task, matches, keyframes.focal)
     cuts = find_cuts(start, keyframes, trails)
     matches, start, loops = _with_distant_links(task, matches, edges, start, lens)
     if not start.is_posed.any():
@@ -53,9 +53,9 @@ def no_path(task: Task) -> InputError:
     )
 
 
-def _calibrated(task: Task, matches: Matches) -> tuple[Lens, Edges, Start]:
+def _calibrated(task: Task, matches: Matches, recorded_focal: float) -> tuple[Lens, Edges, Start]:
     """Pairs alone cannot tell the focal length of an orbit, so the stretch that turns most is adjusted to check it."""
-    lens, count = guess_lens(matches), len(matches.features)
+    lens, count = guess_lens(matches, recorded_focal), len(matches.features)
     for attempt in range(_CALIBRATIONS):
         edges = relative_poses(
             matches, matches.links, lens, task.begin("Solving cameras", 0.7 + 0.03 * attempt, 0.73 + 0.03 * attempt)

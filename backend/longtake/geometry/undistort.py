@@ -17,6 +17,7 @@ from longtake.video.keyframes import image_path
 from longtake.video.masks import read_mask, write_mask
 
 _BLOCK = 4  # pixels
+_SHORTEST = 0.25  # focal length, in long sides: a fisheye is cropped to 127 degrees, or its middle would be a speck
 
 
 def shared_pinhole(lenses: list[Lens]) -> Pinhole:
@@ -29,12 +30,19 @@ def shared_pinhole(lenses: list[Lens]) -> Pinhole:
     along = np.linspace(0, 1, 65)
     edges = [np.column_stack(np.broadcast_arrays(*xy)) for end in (0, 1) for xy in ((along, end), (end, along))]
     border = np.concatenate(edges) * (width, height)
-    rays = np.concatenate([camera_of(lens).cam_from_img(border) for lens in lenses])
+    rays = np.concatenate([_rays_through(lens, border) for lens in lenses])
     # At this focal length a ray falls on the new picture's edge; at any longer one, outside it.
     with np.errstate(divide="ignore"):
         on_edge = (np.where(rays > 0, (width - cx, height - cy), (cx, cy)) / np.abs(rays)).min(axis=1)
-    focal = float(np.nanmax(on_edge))
+    focal = float(np.nanmax(on_edge, initial=min(first.mean_focal_length(), _SHORTEST * max(width, height))))
     return Pinhole(width, height, focal, focal, cx, cy)
+
+
+def _rays_through(lens: Lens, pixels: np.ndarray) -> np.ndarray:
+    """[N, 2] x / z and y / z; NaN where the lens looks sideways or back, or its formula has no answer."""
+    rays = camera_of(lens).cam_from_img(pixels)
+    misses = np.linalg.norm(camera_of(lens).img_from_cam(np.insert(rays, 2, 1, axis=1)) - pixels, axis=1)
+    return np.where(misses[:, None] < 0.5, rays, np.nan)
 
 
 def undistorted_depth(geometry: Geometry, pinhole: Pinhole) -> Depth:
@@ -80,9 +88,9 @@ def places_in_plate(lens: Lens, plate: Pinhole) -> np.ndarray:
     """[H, W, 2] where each of the lens's pixels lies in the plate, or beyond its edge."""
 
     def places(pixels: np.ndarray) -> np.ndarray:
-        return plate.project(np.insert(camera_of(lens).cam_from_img(pixels), 2, 1, axis=1))
+        return plate.project(np.insert(_rays_through(lens, pixels), 2, 1, axis=1))
 
-    return _at_every_pixel(places, lens.width, lens.height)
+    return np.nan_to_num(_at_every_pixel(places, lens.width, lens.height), nan=-max(plate.width, plate.height))
 
 
 def _at_every_pixel(places: Callable[[np.ndarray], np.ndarray], width: int, height: int) -> np.ndarray:

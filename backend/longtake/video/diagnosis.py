@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from longtake.video.keyframes import Keyframes
+from longtake.video.keyframes import Keyframes, listed
 from longtake.video.trails import Trails
 
 _FOCALS = np.geomspace(0.3, 3, 25)  # in long sides
@@ -16,6 +16,7 @@ _LITTLE, _NONE = 0.05, 0.008
 _ZOOM = 0.38  # the logarithm of a change of scale that walking seldom makes within that reach
 _ONLY_ZOOM = 0.15  # the share of the motion that it may leave unexplained, nearly everywhere
 _STILL, _TREMOR = 5.0, 3e-4  # seconds in which no frame moves by this share of the width
+_CREEP = 5e-3  # nor all of them together by this one, as they do in slow motion
 _NOTICEABLE = 8  # keyframes in a row
 
 _ADVICE = {
@@ -42,17 +43,18 @@ def diagnose(keyframes: Keyframes, trails: Trails) -> Iterator[str]:
     if zooming:
         yield _ADVICE["zoom"].format(keyframes.time_spans(zooming))
     if rests := _rests(keyframes, trails):
-        yield _ADVICE["still"].format(", ".join(rests[:5]))
+        yield _ADVICE["still"].format(listed(rests))
 
 
-def _rests(keyframes: Keyframes, trails: Trails) -> list[str]:
-    def is_still(frame: int) -> bool:
-        here, there = trails.pixel[trails.shared(frame - 1, frame).T]
-        return len(here) > 0 and bool(np.median(np.abs(there - here)) < _TREMOR * keyframes.width)
+def _rests(keyframes: Keyframes, trails: Trails) -> list[tuple[float, float]]:
+    def stays(first: int, second: int, share: float) -> bool:
+        here, there = trails.pixel[trails.shared(first, second).T]
+        return len(here) > 0 and bool(np.median(np.abs(there - here)) < share * keyframes.width)
 
-    runs = (list(run) for rests, run in groupby(range(1, len(keyframes.times)), is_still) if rests)
-    spans = ((keyframes.times[run[0] - 1], keyframes.times[run[-1]]) for run in runs)
-    return [f"{begin:.1f} to {end:.1f} s" for begin, end in spans if end - begin > _STILL]
+    times, steps = keyframes.times, range(1, len(keyframes.times))
+    runs = (list(run) for rests, run in groupby(steps, lambda frame: stays(frame - 1, frame, _TREMOR)) if rests)
+    spans = ((run[0] - 1, run[-1]) for run in runs if times[run[-1]] - times[run[0] - 1] > _STILL)
+    return [(times[first], times[last]) for first, last in spans if stays(first, last, _CREEP)]
 
 
 def _is_zoom(here: np.ndarray, there: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Reading, writing and resizing 8-bit RGB images. OpenCV sees only bytes, so any path works on any platform."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -10,17 +11,39 @@ from longtake.job.errors import InputError
 Size = tuple[int, int]  # width, height
 
 
-def read_image(path: Path, *, exif_rotation: bool = True) -> np.ndarray:
+@dataclass(frozen=True)
+class Orientation:
+    """What brings a stored picture upright, in this order."""
+
+    transposed: bool = False
+    mirrored: bool = False  # left to right
+    flipped: bool = False  # top to bottom
+
+    def size(self, size: Size) -> Size:
+        """From stored to upright, or back."""
+        return (size[1], size[0]) if self.transposed else size
+
+    def upright(self, image: np.ndarray) -> np.ndarray:
+        image = cv2.transpose(image) if self.transposed else image
+        image = cv2.flip(image, 1) if self.mirrored else image
+        return cv2.flip(image, 0) if self.flipped else np.ascontiguousarray(image)
+
+
+def read_image(path: Path) -> np.ndarray:
     """[H, W, 3]"""
-    return decoded(path, cv2.IMREAD_COLOR_RGB | (0 if exif_rotation else cv2.IMREAD_IGNORE_ORIENTATION))
+    return decoded(path, cv2.IMREAD_COLOR_RGB)
 
 
 def decoded(path: Path, flags: int) -> np.ndarray:
     data = np.fromfile(path, np.uint8)
     image = cv2.imdecode(data, flags) if data.size else None
     if image is None:
-        raise InputError(f"'{path}' is damaged or is not an image.")
+        raise unreadable(path)
     return image
+
+
+def unreadable(path: Path) -> InputError:
+    return InputError(f"'{path}' is damaged or is not an image; replace it, or move it out of the folder.")
 
 
 def write_image(path: Path, image: np.ndarray, quality: int = 98) -> None:
@@ -32,6 +55,11 @@ def write_image(path: Path, image: np.ndarray, quality: int = 98) -> None:
 
 def size_of(image: np.ndarray) -> Size:
     return image.shape[1], image.shape[0]
+
+
+def is_same_shape(size: Size, other: Size) -> bool:
+    """But for rounding, or a slight crop."""
+    return abs(size[0] / size[1] * other[1] / other[0] - 1) <= 0.02
 
 
 def fitted(size: Size, long_side: int) -> Size:

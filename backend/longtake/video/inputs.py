@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,15 +25,17 @@ class Input:
             raise InputError(f"'{path}' does not exist.")
         if not path.is_dir():
             if path.stat().st_size == 0:
-                raise InputError(f"'{path}' is empty.")
+                raise InputError(f"'{path}' is empty; copy the original again.")
             return cls(path)
         model = next((path / name for name in _MODEL_FOLDERS if any((path / name).glob("cameras.*"))), None)
-        images = _images((path / "images").rglob("*") if model else path.iterdir())
+        images = _images(path / "images", "**/*") if model else _images(path)
         if not images and not model:
-            images = _images((path / "images").glob("*"))
+            images = _images(path / "images")
         if not images:
             where = f"'{path}' has a COLMAP model but its 'images' folder" if model else f"'{path}'"
-            raise InputError(f"{where} holds no JPEG, PNG, TIFF, WebP or BMP images.")
+            raise InputError(
+                f"{where} holds no JPEG, PNG, TIFF, WebP or BMP images; convert others, such as HEIC or raw."
+            )
         return cls(path, images, model)
 
     @classmethod
@@ -45,7 +46,7 @@ class Input:
 
     def fingerprint(self) -> str:
         """Changes with the content alone, so that a job can move to another machine."""
-        model_files = sorted(filter(Path.is_file, self.model.iterdir())) if self.model else []
+        model_files = sorted(filter(Path.is_file, self.model.glob("[!.]*"))) if self.model else []
         digest = hashlib.sha256()
         for path in [*self.images, *model_files] or [self.path]:
             try:
@@ -56,9 +57,15 @@ class Input:
         return digest.hexdigest()
 
 
-def _images(paths: Iterable[Path]) -> tuple[Path, ...]:
-    images = (path for path in paths if path.suffix.lower() in _IMAGE_SUFFIXES and not path.name.startswith("."))
-    return tuple(sorted(images, key=_natural_order))
+def _images(folder: Path, pattern: str = "*") -> tuple[Path, ...]:
+    """Of those in `folder` that match, leaving out what a file manager or a network drive has put among them."""
+    images = (path for path in folder.glob(pattern) if path.suffix.lower() in _IMAGE_SUFFIXES)
+    shown = (path for path in images if _is_shown(path.relative_to(folder)) and not path.is_dir())
+    return tuple(sorted(sorted(shown), key=_natural_order))
+
+
+def _is_shown(path: Path) -> bool:
+    return not any(part.startswith(".") or part == "@eaDir" for part in path.parts)
 
 
 def _natural_order(path: Path) -> list[str | int]:

@@ -17,13 +17,12 @@ class Keyframes:
     frame_rate: float
     times: list[float]  # of every frame in the range, from the source's first
     indices: list[int]  # of the source frames that were kept
+    focal: float = 0.0  # in long sides, as the camera recorded it; 0 if it did not
 
     def time_spans(self, frames: set[int]) -> str:
-        """When these keyframes are, for a message: their five longest runs."""
+        """When these keyframes are, for a message."""
         runs = [list(run) for is_named, run in groupby(self.indices, frames.__contains__) if is_named]
-        longest = sorted(sorted(runs, key=len)[-5:])
-        spans = ", ".join(f"{self.times[run[0]]:.1f} to {self.times[run[-1]]:.1f} s" for run in longest)
-        return spans + ", and more" * (len(runs) > len(longest))
+        return listed([(self.times[run[0]], self.times[run[-1]]) for run in runs])
 
     def write(self, folder: Path) -> None:
         write_json(folder / _INDEX, asdict(self))
@@ -31,6 +30,12 @@ class Keyframes:
     @classmethod
     def read(cls, folder: Path) -> "Keyframes":
         return cls(**json.loads((folder / _INDEX).read_bytes()))
+
+
+def listed(spans: list[tuple[float, float]]) -> str:
+    """The five longest of these times, for a message."""
+    longest = sorted(sorted(spans, key=lambda span: span[1] - span[0])[-5:])
+    return ", ".join(f"{begin:.1f} to {end:.1f} s" for begin, end in longest) + ", and more" * (len(spans) > 5)
 
 
 def image_path(folder: Path, frame: int) -> Path:

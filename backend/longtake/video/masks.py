@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from longtake.job.errors import InputError
-from longtake.video.images import Size, decoded, resized, size_of, write_image
+from longtake.video.images import Size, decoded, is_same_shape, resized, size_of, write_image
 from longtake.video.inputs import Input
 
 
@@ -29,18 +29,23 @@ class Masks:
                 f"'{self.folder}' has {len(self.paths)} masks, which is neither one for each frame nor one for all."
             )
 
-    def of(self, frame: int, size: Size) -> np.ndarray:
+    def of(self, frame: int, size: Size, stored_size: Size | None = None) -> np.ndarray:
+        """Where the footage's pixels are not square, a mask may also have the shape of its `stored_size`."""
         if frame >= len(self.paths):
             self.check_count(frame + 1)
         path = self.paths[frame % len(self.paths)]
         picture = np.atleast_3d(decoded(path, cv2.IMREAD_UNCHANGED))
         (width, height), white = size_of(picture), np.iinfo(picture.dtype).max if picture.dtype.kind == "u" else 1
-        if abs(width / height * size[1] / size[0] - 1) > 0.02:
+        if not any(is_same_shape((width, height), each) for each in (size, stored_size or size)):
             raise InputError(f"The mask '{path}' is {width}x{height}, which is not the shape of the footage.")
         has_alpha = picture.shape[2] == 4 and picture[..., 3].min() < white
         level = picture[..., 3] if has_alpha else picture[..., :3].max(2)
         half = white / 2 if level.max() > 1 else 0.5  # segmentation tools write ones and zeros
-        return _sharp(resized(np.uint8(255) * (level > half), size))
+        return mask_of(level > half, size)
+
+
+def mask_of(is_used: np.ndarray, size: Size) -> np.ndarray:
+    return _sharp(resized(np.uint8(255) * is_used, size))
 
 
 def write_mask(folder: Path, frame: int, mask: np.ndarray) -> None:

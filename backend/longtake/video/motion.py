@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from longtake.parallel import ahead
+from longtake.video.frame import Frame
 from longtake.video.images import Size, resized, size_of, within
-from longtake.video.sources import Frame
 
 _TRACKING_PIXELS = 640 * 360
 _FLOW_SIZE = (192, 192)  # whatever the aspect: flow needs room for its patches on both axes
@@ -25,6 +25,7 @@ _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 class Measured:
     frame: Frame
     sharpness: float
+    brightest: float  # grey level
     drift: np.ndarray  # [S, 2] the flow at sample points in long sides, summed since the first frame
     pan: np.ndarray  # [2] the typical flow from the frame before, in the source's pixels; NaN if it explains nothing
     trails: np.ndarray  # [C] ascending
@@ -38,7 +39,7 @@ def measure(frames: Iterable[Frame], size: Size) -> Iterator[Measured]:
         drift = drift + flow[_SAMPLES].reshape(-1, 2) * size / max(size)
         _, deviation = cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))
         corners = ((tracker.corners + 0.5) * size / size_of(grey)).astype(np.float32)
-        yield Measured(frame, float(deviation[0, 0]), drift, pan * size, tracker.trails, corners)
+        yield Measured(frame, float(deviation[0, 0]), float(grey.max()), drift, pan * size, tracker.trails, corners)
 
 
 def _with_flow(frames: Iterable[Frame], size: Size) -> Iterator[tuple[Frame, np.ndarray, np.ndarray, np.ndarray]]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from longtake.video.frame import Frame
 from longtake.video.motion import Measured
-from longtake.video.sources import Frame
 
 _WINDOW = (0.6, 1.4)  # a keyframe is chosen among the frames this many spacings from the last
 _FEWEST_SHARED = 0.3  # the share of a keyframe's trails that should reach the next, whatever the flow says

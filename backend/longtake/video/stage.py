@@ -10,17 +10,18 @@ from longtake.job.errors import InputError
 from longtake.job.task import Facts, Task, counted
 from longtake.parallel import ahead
 from longtake.video.diagnosis import diagnose
+from longtake.video.frame import Frame
 from longtake.video.images import fitted, write_image
 from longtake.video.inputs import Input
 from longtake.video.keyframes import Keyframes, image_path
-from longtake.video.masks import Masks, write_mask
+from longtake.video.masks import Masks, mask_of, write_mask
 from longtake.video.motion import Measured, measure
 from longtake.video.selection import every_nth, select_keyframes
-from longtake.video.sources import Frame
 from longtake.video.stretch import Stretch
 from longtake.video.trails import TRAILS, Trails
 
 _FEWEST_KEYFRAMES = 3
+_DARK = 20  # grey levels that a covered lens does not reach
 
 
 def run(task: Task) -> Facts:
@@ -36,16 +37,23 @@ def run(task: Task) -> Facts:
             yield frame
 
     def measured() -> Iterator[Measured]:
+        brightest = 0.0
         for each in measure(frames(), source.size):
+            brightest = max(brightest, each.brightest)
             sightings.append(
                 (np.full(len(each.trails), each.frame.index, np.int32), each.trails, each.corners, each.pan[None])
             )
             yield each
+        if brightest < _DARK and len(times) >= _FEWEST_KEYFRAMES:
+            raise InputError(f"The picture in '{task.input}' is black throughout; uncover the lens, or add light.")
 
     def keep(frame: Frame) -> int:
         write_image(image_path(task.output, frame.index), frame.rgb(size))
-        if masks:
-            write_mask(task.output, frame.index, masks.of(recipe.start + frame.index, size))
+        used = [masks.of(recipe.start + frame.index, size, source.whole.stored_size)] if masks else []
+        if (alpha := frame.alpha()) is not None:
+            used.append(mask_of(alpha > 127, size))
+        if used:
+            write_mask(task.output, frame.index, np.minimum.reduce(used))
         return frame.index
 
     stride = recipe.stride or (1 if footage.model else 0)  # a data set's images have been chosen already
@@ -64,8 +72,8 @@ def run(task: Task) -> Facts:
     for warning in source.warnings:
         task.warn(warning)
     if masks:
-        masks.check_count(recipe.start + len(times), is_whole=not recipe.stop)
-    keyframes = Keyframes(*source.size, _true_rate(source.frame_rate, times), times, indices)
+        masks.check_count(recipe.start + len(times), is_whole=not (recipe.stop or source.warnings))
+    keyframes = Keyframes(*source.size, _true_rate(source.frame_rate, times), times, indices, source.whole.focal)
     trails = Trails(*map(np.concatenate, zip(*sightings, strict=True)))
     for warning in diagnose(keyframes, trails):
         task.warn(warning)
