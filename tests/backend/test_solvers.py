@@ -6,11 +6,14 @@ import pycolmap
 import pytest
 from scipy.spatial.transform import Rotation
 
+from longtake.formats.cameras import Lens
+from longtake.geometry.adjust import FINE, ROUGH, bundle_adjust, with_points
 from longtake.geometry.averaging import offsets, places
 from longtake.geometry.edges import Edge
 from longtake.geometry.interpolate import values_at
 from longtake.geometry.loops import credible
 from longtake.geometry.pinning import Pinner
+from longtake.geometry.result import Tracks, Views
 from longtake.geometry.start import Start
 
 
@@ -35,6 +38,23 @@ def test_places_ignore_a_wrong_step():
     found = places(pairs, steps, np.full(len(pairs), 0.01), 20)
 
     np.testing.assert_allclose(found - found[0], truth - truth[0], atol=0.01)
+
+
+def test_adjustment_evens_out_a_scale_that_shrinks_along_a_walk():
+    random, count, lens = np.random.default_rng(0), 800, Lens("SIMPLE_RADIAL", 640, 480, [500.0, 320, 240, 0])
+    first = np.arange(-7, count).repeat(8)  # of the 8 views that see each point, as the camera passes a street
+    points = random.uniform((2, -2, 5), (5, 2, 9), (len(first), 3)) + np.outer(first, (0.5, 0, 0)) - (1.75, 0, 0)
+    view, point = np.nonzero(np.abs(np.arange(count)[:, None] - first - 3.5) < 4)
+    seen = points[point] - np.outer(view, (0.5, 0, 0))
+    pixels = 500 * seen[:, :2] / seen[:, 2:] + random.normal((320, 240), 0.15, (len(view), 2))
+    tracks, _ = Tracks(view, point, pixels).where(view >= 0)
+    poses = np.tile(np.eye(4), (count, 1, 1))
+    poses[:, 0, 3] = np.cumsum(np.geomspace(0.5, 0.4, count))
+    start = with_points([lens], Views.of(np.arange(count), poses), tracks, np.zeros_like(points), 1.0, ROUGH)
+
+    path = bundle_adjust(start, 1.0, FINE).views.world_from_camera[:, :3, 3]
+
+    assert np.linalg.norm(path[-1] - path[-21]) == pytest.approx(np.linalg.norm(path[20] - path[0]), rel=0.02)
 
 
 def link(degrees=0.0, matches=100):

@@ -26,11 +26,12 @@ class Effort:
     outlier: float  # pixels
     least_angle: float  # degrees between a point's rays
     moves_centre: bool
+    evens_scale: bool = False
 
 
 # Brings in a start that is many pixels out: its loss never gives up on a sighting.
 ROUGH = Effort(40, pycolmap.LossFunctionType.SOFT_L1, 1e-3, 6.0, 0.0, moves_centre=False)
-FINE = Effort(100, pycolmap.LossFunctionType.CAUCHY, 1e-4, 3.0, 0.5, moves_centre=True)
+FINE = Effort(100, pycolmap.LossFunctionType.CAUCHY, 1e-4, 3.0, 0.5, moves_centre=True, evens_scale=True)
 
 
 def bundle_adjust(geometry: Geometry, pixel: float, effort: Effort) -> Geometry:
@@ -93,22 +94,33 @@ def _cameras(geometry: Geometry, pixel: float, effort: Effort) -> tuple[list[Len
     model = reconstruction_of(lenses, views, positions[steady[longest]], tracks)
     noise = np.median(misses(lenses, views, positions[steady[longest]], tracks)) * lenses[0].params[0]
     scale = min(_LOSS_SCALE * noise, pixel) if len(tracks.view) else pixel
-    options = pycolmap.BundleAdjustmentOptions(
-        refine_principal_point=effort.moves_centre, refine_extra_params=len(lenses) == 1, print_summary=False
-    )
-    options.ceres.loss_function_type, options.ceres.loss_function_scale = effort.loss, scale
-    options.ceres.min_num_residuals_for_cpu_multi_threading = 20_000
-    options.ceres.max_num_images_direct_sparse_cpu_solver = (
-        10**6
-    )  # a walk's system is a band, and solves in linear time
-    options.ceres.solver_options.max_num_iterations = 20
-    options.ceres.solver_options.function_tolerance = effort.tolerance
-    # Only damping holds the world in place. Pinning two cameras, one of them misplaced, would bend it.
-    options.ceres.solver_options.max_trust_region_radius = 1e9
-    config, image_ids = pycolmap.BundleAdjustmentConfig(), range(1, len(views) + 1)
-    for image_id in image_ids:
-        config.add_image(image_id)
     pycolmap.ObservationManager(model).filter_observations_with_negative_depth()
-    pycolmap.create_default_bundle_adjuster(options, config, model).solve()
+    if effort.evens_scale:
+        # The scale drifts along a walk at almost no cost, so that any damping hides it. With only positions free the
+        # problem is nearly linear, and needs hardly any.
+        boldness = 10.0 * len(views) ** 3
+        fixed = {"refine_focal_length": False, "refine_extra_params": False, "constant_rig_from_world_rotation": True}
+        _solve(model, effort, scale, 2, (boldness, boldness), **fixed)
+    free = {"refine_principal_point": effort.moves_centre, "refine_extra_params": len(lenses) == 1}
+    _solve(model, effort, scale, 20, (1e7 if effort.evens_scale else 1e4, 1e9), **free)
     adjusted = [lens_of(model.camera(camera_id)) for camera_id in range(1, len(lenses) + 1)]
-    return adjusted, replace(views, world_from_camera=poses_of(model, image_ids))
+    return adjusted, replace(views, world_from_camera=poses_of(model, range(1, len(views) + 1)))
+
+
+def _solve(
+    model: pycolmap.Reconstruction, effort: Effort, scale: float, steps: int, radii: tuple[float, float], **free: bool
+) -> None:
+    """`radii` are the trust region's first and greatest, which are the inverse of the damping.
+
+    Only that holds the world in place. Pinning two cameras, one of them misplaced, would bend it.
+    """
+    options, config = pycolmap.BundleAdjustmentOptions(print_summary=False, **free), pycolmap.BundleAdjustmentConfig()
+    ceres, solver = options.ceres, options.ceres.solver_options
+    ceres.loss_function_type, ceres.loss_function_scale = effort.loss, scale
+    ceres.min_num_residuals_for_cpu_multi_threading = 20_000
+    ceres.max_num_images_direct_sparse_cpu_solver = 10**6  # a walk's system is a band, and solves in linear time
+    solver.max_num_iterations, solver.function_tolerance = steps, effort.tolerance
+    solver.initial_trust_region_radius, solver.max_trust_region_radius = radii
+    for image_id in model.reg_image_ids():
+        config.add_image(image_id)
+    pycolmap.create_default_bundle_adjuster(options, config, model).solve()

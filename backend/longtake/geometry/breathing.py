@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from longtake.formats.cameras import Lens
-from longtake.geometry.adjust import FINE, adjust_path, bundle_adjust, typical_miss, with_points
+from longtake.geometry.adjust import FINE, Effort, adjust_path, bundle_adjust, typical_miss, with_points
 from longtake.geometry.lenses import slopes_at
 from longtake.geometry.resection import resect
 from longtake.geometry.result import Geometry
@@ -17,7 +17,7 @@ from longtake.geometry.result import Geometry
 _HINT = 0.95  # of the typical miss, at most, may be left by freeing the lenses with the points held still
 _WORTH = 0.75  # and once all is adjusted
 _TURNS = 3
-_CENTRED = replace(FINE, tracks=FINE.tracks // 2, tolerance=1e-3, outlier=2 * FINE.outlier, moves_centre=False)
+_CENTRED = Effort(FINE.tracks // 2, FINE.loss, 1e-3, 2 * FINE.outlier, FINE.least_angle, moves_centre=False)
 
 
 def with_breathing(start: Geometry, steady: Geometry, pixel: float) -> Geometry:
