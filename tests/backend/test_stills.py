@@ -1,16 +1,34 @@
 """Folders of images."""
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 from PIL.ExifTags import IFD, Base
 
+from demo.walk import Walk
 from filming import crop, error, frames_stage, pan, pictures_of, source_of
+from longtake.formats.cameras import CameraTrack, Pinhole
 from longtake.job.errors import InputError
+from longtake.job.settings import Settings
+from longtake.pipeline import reconstruct
 from longtake.video.images import write_image
 from longtake.video.keyframes import Keyframes
 from longtake.video.masks import read_mask
+
+
+class Dolly(Walk):
+    """With a lens twice as long as the usual one."""
+
+    pinhole = Pinhole(320, 180, 512, 512, 160, 90)
+
+    @cached_property
+    def world_from_camera(self):
+        poses = np.tile(Walk(degrees=30).world_from_camera[0], (self.frames, 1, 1))
+        poses[:, :3, 3] += np.linspace(0, 1, self.frames)[:, None] * (poses[0, :3, :3] @ (1.2, 0, 0.4))
+        return poses
 
 
 def save(path, image, orientation=1, **tags):
@@ -107,3 +125,12 @@ def test_the_recorded_focal_length_is_kept(tmp_path, tags, focal):
     for number, image in enumerate(pan(12)):
         save(tmp_path / "in" / f"{number}.jpg", image, **tags)
     assert Keyframes.read(frames_stage(tmp_path / "in")[0]).focal == pytest.approx(focal, rel=1e-3)
+
+
+def test_the_recorded_focal_length_settles_what_a_straight_dolly_cannot(tmp_path):
+    walk = Dolly(320, 180, frames=12, distortion=0)
+    for frame in range(walk.frames):
+        save(tmp_path / "in" / f"{frame}.jpg", walk.image(frame), FocalLengthIn35mmFilm=60)
+    job = reconstruct(tmp_path / "in", tmp_path / "job", Settings(preset="draft", stride=1, until="refine"))
+
+    assert CameraTrack.read(job.root).lenses[0].params[0] == pytest.approx(walk.pinhole.fx, rel=0.3)

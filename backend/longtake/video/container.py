@@ -49,5 +49,5 @@ def _picture_track(path: Path, container: InputContainer) -> av.VideoStream:
         raise InputError(f"'{path}' is in a codec that cannot be read; convert it to H.264, HEVC or ProRes.")
     limits.check_size(path, (codec.width, codec.height), limits.VIDEO_PIXELS)
     panorama.check_tags(path, codec.coded_side_data.get("spherical"))
-    codec.options = dict(_LIMITED)
+    codec.options, codec.thread_type = dict(_LIMITED), "AUTO"
     return stream

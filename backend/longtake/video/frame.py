@@ -36,7 +36,8 @@ class Source(Protocol):
     expected_frames: int  # for progress only: headers can be wrong
     is_cut_short: bool  # known once every frame has been read
 
-    def frames(self) -> Iterator[Frame]: ...
+    def frames(self) -> Iterator[Frame]:
+        """Only once."""
 
     def skip_roughly(self, frames: int) -> None:
         """Have `frames()` begin near there, quickly. Its indices and times then count from that place."""

@@ -1,8 +1,9 @@
 """A video file as a source of frames."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import av
@@ -24,41 +25,39 @@ class Movie:
     focal, is_cut_short = 0.0, False
 
     def __init__(self, path: Path) -> None:
-        self._path, self._skipped = path, 0.0
-        with opened(path) as (container, stream):
-            decoder = Decoder(container, stream)
-            opening = [each.frame for each in islice(decoder, 2)]
-            if not opening or (len(opening) == 1 and decoder.is_cut_short):
+        with ExitStack() as stack:
+            container, stream = stack.enter_context(opened(path))
+            self._container, self._decoder = container, Decoder(container, stream)
+            opening = list(islice(pictures := iter(self._decoder), 2))
+            if not opening or (len(opening) == 1 and self._decoder.is_cut_short):
                 raise unplayable(path)
             if len(opening) == 1:
                 raise InputError(f"'{path}' is a single picture, not a video; for stills, choose their folder.")
-            first, self._orientation = opening[0], _orientation_of(opening[0])
+            self._pictures: Iterable[Picture] = chain(opening, pictures)
+            first, self._orientation = opening[0].frame, _orientation_of(opening[0].frame)
             self.stored_size = self._orientation.size((first.width, first.height))
             self.size = self._orientation.size((round(first.width * (stream.sample_aspect_ratio or 1)), first.height))
+            limits.check_size(path, self.size, limits.VIDEO_PIXELS)
             self.frame_rate = float(stream.guessed_rate or USUAL_RATE)
             self._mean_rate = float(stream.average_rate or self.frame_rate)
-            self.expected_frames = stream.frames or round((container.duration or 0) / av.time_base * self._mean_rate)
-        limits.check_size(path, self.size, limits.VIDEO_PIXELS)
-        if self.expected_frames > limits.MOST_FRAMES:  # a header's word is not enough to be refused on
-            with opened(path) as (container, stream):
-                self.expected_frames = sum(packet.size > 0 for packet in container.demux(stream))
+            claimed = stream.frames or round((container.duration or 0) / av.time_base * self._mean_rate)
+            self.expected_frames = claimed if claimed <= limits.MOST_FRAMES else _counted(path)
+            self._open_file = stack.pop_all()
 
     def frames(self) -> Iterator[Frame]:
-        with opened(self._path) as (container, stream):
-            stream.codec_context.thread_type = "AUTO"
-            if self._skipped:
-                container.seek((container.start_time or 0) + round(self._skipped * av.time_base))
-            decoder = Decoder(container, stream)
-            for index, (time, picture) in enumerate(self._timed(decoder)):
+        with self._open_file:
+            for index, (time, picture) in enumerate(self._timed(self._pictures)):
                 if picture:
                     rgb, grey = partial(self._rgb, picture.frame), partial(self._grey, picture.frame)
                     yield Frame(index, time, rgb, grey, is_damaged=picture.is_damaged)
                 else:
                     yield Frame.lost(index, time)
-        self.is_cut_short = decoder.is_cut_short
+        self.is_cut_short = self._decoder.is_cut_short
 
     def skip_roughly(self, frames: int) -> None:
-        self._skipped = frames / self._mean_rate
+        if frames:
+            self._container.seek((self._container.start_time or 0) + round(frames / self._mean_rate * av.time_base))
+            self._pictures = self._decoder
 
     def _timed(self, pictures: Iterable[Picture]) -> Iterator[tuple[float, Picture | None]]:
         """Times ascend from 0. None stands in for each frame that damage has lost, so later ones keep their numbers."""
@@ -85,6 +84,12 @@ class Movie:
     def _grey(self, frame: av.VideoFrame, size: Size) -> np.ndarray:
         small = frame.reformat(*self._orientation.size(size), "gray", interpolation="AREA", threads=1)
         return self._orientation.upright(small.to_ndarray())
+
+
+def _counted(path: Path) -> int:
+    """The frames, without decoding them: a video is not refused on its header's word."""
+    with opened(path) as (container, stream):
+        return sum(packet.size > 0 for packet in container.demux(stream))
 
 
 def _orientation_of(frame: av.VideoFrame) -> Orientation:
