@@ -1,5 +1,6 @@
 """Reading, writing and resizing 8-bit RGB images. OpenCV sees only bytes, so any path works on any platform."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,11 +36,10 @@ def read_image(path: Path) -> np.ndarray:
 
 
 def decoded(path: Path, flags: int) -> np.ndarray:
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, flags) if data.size else None
-    if image is None:
-        raise unreadable(path)
-    return image
+    with suppress(cv2.error):  # an empty file, or a header that claims a billion pixels
+        if (image := cv2.imdecode(np.fromfile(path, np.uint8), flags)) is not None:
+            return image
+    raise unreadable(path)
 
 
 def unreadable(path: Path) -> InputError:

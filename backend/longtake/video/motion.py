@@ -33,8 +33,10 @@ class Measured:
 
 
 def measure(frames: Iterable[Frame], size: Size) -> Iterator[Measured]:
+    """Decoding, the flow and the corners each have a thread."""
     tracker, drift = _Tracker(), np.zeros((1, 2))
-    for frame, grey, flow, pan in ahead(_with_flow(frames, within(size, _TRACKING_PIXELS))):
+    greys = ahead((frame, frame.grey(within(size, _TRACKING_PIXELS))) for frame in frames)
+    for frame, grey, flow, pan in ahead(_with_flow(greys)):
         tracker.advance(grey, flow)
         drift = drift + flow[_SAMPLES].reshape(-1, 2) * size / max(size)
         _, deviation = cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))
@@ -42,13 +44,12 @@ def measure(frames: Iterable[Frame], size: Size) -> Iterator[Measured]:
         yield Measured(frame, float(deviation[0, 0]), float(grey.max()), drift, pan * size, tracker.trails, corners)
 
 
-def _with_flow(frames: Iterable[Frame], size: Size) -> Iterator[tuple[Frame, np.ndarray, np.ndarray, np.ndarray]]:
+def _with_flow(greys: Iterable[tuple[Frame, np.ndarray]]) -> Iterator[tuple[Frame, np.ndarray, np.ndarray, np.ndarray]]:
     """Each frame with its grey picture, and the flow and the pan into it, in shares of the picture."""
     optical_flow = cv2.DISOpticalFlow.create(cv2.DISOpticalFlow_PRESET_ULTRAFAST)
     optical_flow.setFinestScale(1)
     previous, flow, pan = None, np.zeros((*_FLOW_SIZE, 2), np.float32), np.full(2, np.nan)
-    for frame in frames:
-        grey = frame.grey(size)
+    for frame, grey in greys:
         small = resized(grey, _FLOW_SIZE)
         if previous is not None:
             flow = optical_flow.calc(previous, small, np.zeros_like(flow)) / np.float32(_FLOW_SIZE[0])
