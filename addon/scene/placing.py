@@ -6,7 +6,7 @@ from bpy.types import Context, Object
 from mathutils import Matrix, Vector
 
 from longtake.formats.poses import transform
-from longtake.formats.transform import even_scale, transformed
+from longtake.formats.transform import even_scale, moved_chunks
 from longtake.job.errors import InputError
 
 from ..nodes.stack import layers
@@ -14,7 +14,7 @@ from ..take import BAKED, Take, own_from_job
 from . import attributes, splats
 
 _MOST = 20_000  # points to fit a plane to
-_ROUNDS = 5
+_ROUNDS = 20  # strays from all over the scene take about ten to shake off
 _THINNEST = 0.02  # of its length: the width of a selection that is not a line
 
 
@@ -92,8 +92,7 @@ def bake(take: Take) -> None:
     for obj, move in moves.items():
         if obj.data.users > 1:
             obj.data = obj.data.copy()
-        splats.write(obj.data, transformed(splats.read(obj.data), np.array(move)))
-        obj.data.update_tag()
+        _move_splats(obj.data, np.array(move))
         for child in obj.children:
             child.matrix_parent_inverse = move @ child.matrix_parent_inverse
         obj[BAKED] = [list(row) for row in move @ own_from_job(obj)]
@@ -102,3 +101,13 @@ def bake(take: Take) -> None:
         for distance in (each for each in layer.controls if isinstance(each, bpy.types.NodeSocketFloatDistance)):
             distance.default_value *= scale
     root.matrix_basis = Matrix()
+
+
+def _move_splats(data: attributes.Cloud, new_from_old: np.ndarray) -> None:
+    """In the arrays that they were read into: fresh memory would take longer than the arithmetic."""
+    whole = splats.read(data)
+    for chunk, moved in zip(whole.chunks(), moved_chunks(whole, new_from_old), strict=True):
+        for name, column in vars(chunk).items():
+            column[:] = getattr(moved, name)
+    splats.write(data, whole)
+    data.update_tag()

@@ -1,5 +1,6 @@
 """Moving splats as a whole: their shapes and view-dependent colours must turn with their centres."""
 
+from collections.abc import Callable, Iterator
 from math import log
 
 import numpy as np
@@ -20,21 +21,34 @@ def even_scale(new_from_old: np.ndarray) -> float:
 
 def transformed(splats: Splats, new_from_old: np.ndarray) -> Splats:
     """`new_from_old` [4, 4] may turn, move and scale evenly."""
+    return _mover(new_from_old)(splats)
+
+
+def moved_chunks(splats: Splats, new_from_old: np.ndarray) -> Iterator[Splats]:
+    """As `transformed`, but with no second copy of them all."""
+    return map(_mover(new_from_old), splats.chunks())
+
+
+def _mover(new_from_old: np.ndarray) -> Callable[[Splats], Splats]:
     if np.array_equal(new_from_old, np.eye(4)):
-        return splats
+        return lambda splats: splats
     scale = even_scale(new_from_old)
     rotation = new_from_old[:3, :3] / scale
     w, x, y, z = quaternion_track(rotation[None])[0]
     times_quaternion = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]], np.float32)
-    count = splats.harmonics.shape[1]
-    mixing = _harmonic_rotation(rotation)[:count, :count].astype(np.float32)
-    return Splats(
-        splats.means @ new_from_old[:3, :3].T + new_from_old[:3, 3],
-        splats.log_scales + log(scale),
-        splats.quaternions @ times_quaternion.T,
-        splats.opacity_logits,
-        np.tensordot(mixing, splats.harmonics, (1, 1)).swapaxes(0, 1),
-    )
+    mixing = _harmonic_rotation(rotation).astype(np.float32)
+
+    def move(splats: Splats) -> Splats:
+        count = splats.harmonics.shape[1]
+        return Splats(
+            splats.means @ new_from_old[:3, :3].T + new_from_old[:3, 3],
+            splats.log_scales + log(scale),
+            splats.quaternions @ times_quaternion.T,
+            splats.opacity_logits,
+            np.tensordot(mixing[:count, :count], splats.harmonics, (1, 1)).swapaxes(0, 1),
+        )
+
+    return move
 
 
 def _harmonic_rotation(rotation: np.ndarray) -> np.ndarray:
