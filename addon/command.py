@@ -27,9 +27,9 @@ def main(argv: list[str]) -> int:
     emit = console.listener(options.json)
     try:
         return work(options, emit)
-    except LongtakeError as error:
-        emit(events.Failed.of(error))
-        return error.exit_code
+    except (LongtakeError, OSError) as error:
+        emit(failure := events.Failed.of(error))
+        return failure.exit_code
     except KeyboardInterrupt:
         emit(events.Cancelled())
         return CANCELLED
@@ -64,15 +64,23 @@ def _reconstruct(options: argparse.Namespace, emit: events.Listener) -> int:
     settings = Settings.read_from(options)
     install.require(emit)
     run = Run.reconstruct(options.inputs, options.output, settings)
+    unsaved: dict[str, events.Failed] = {}  # by input
     for event in run.wait():
-        if isinstance(event, events.JobFinished) and (Path(event.job) / CAMERAS).exists():
-            _save_scene(Path(event.job).absolute(), Path(event.input).resolve().stem, emit)
+        match event:
+            case events.JobFinished(input, job) if (Path(job) / CAMERAS).exists():
+                try:
+                    _save_scene(Path(job).absolute(), Path(input).resolve().stem)
+                except (LongtakeError, OSError) as error:
+                    event = unsaved[input] = events.Failed.of(error)
+            case events.BatchFinished(done, failed):
+                failed |= {input: failure.message for input, failure in unsaved.items()}
+                event = events.BatchFinished([input for input in done if input not in failed], failed)
         emit(event)
     assert run.exit_code is not None
-    return run.exit_code
+    return max([run.exit_code, *(failure.exit_code for failure in unsaved.values())])
 
 
-def _save_scene(folder: Path, name: str, emit: events.Listener) -> None:
+def _save_scene(folder: Path, name: str) -> None:
     from .scene import open_result
 
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
@@ -82,4 +90,5 @@ def _save_scene(folder: Path, name: str, emit: events.Listener) -> None:
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(folder / f"{name}.blend"))
     except RuntimeError as error:
-        raise LongtakeError(f"The scene could not be saved: {error}") from None
+        cause = str(error).strip().splitlines()[0].removeprefix("Error: ").rstrip(".")
+        raise LongtakeError(f"The scene could not be saved: {cause}; see to that, and run again.") from None

@@ -1,5 +1,7 @@
 """The backend's settings as Blender properties."""
 
+import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,13 @@ from longtake.job.settings import Option, Settings, options
 from .preferences import preferences
 from .work.desk import desk
 
-_PATH_OPTIONS = {"SKIP_SAVE", "PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else {"SKIP_SAVE"}
+MAY_BE_RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+_PATH_OPTIONS = {"SKIP_SAVE", *MAY_BE_RELATIVE}
+
+
+def path_property(name: str, subtype: str, description: str = "") -> Any:
+    """To be read with `absolute`."""
+    return StringProperty(name=name, description=description, subtype=subtype, options=_PATH_OPTIONS)
 
 
 def _setting(default: Any, spec: Option) -> Any:
@@ -45,18 +53,8 @@ INTO = EnumProperty(
 
 # What a reconstruction is asked for, the same in the panel and as the operator's arguments.
 REQUEST: dict[str, Any] = {
-    "filepath": StringProperty(
-        name="Video",
-        description="A video, a folder of images or a COLMAP data set",
-        subtype="FILE_PATH",
-        options=_PATH_OPTIONS,
-    ),
-    "output": StringProperty(
-        name="Job Folder",
-        description="Where the work is kept; if empty, a folder beside the video",
-        subtype="DIR_PATH",
-        options=_PATH_OPTIONS,
-    ),
+    "filepath": path_property("Video", "FILE_PATH", "A video, a folder of images or a COLMAP data set"),
+    "output": path_property("Job Folder", "DIR_PATH", "Where the work is kept; if empty, a folder beside the video"),
     "into": INTO,
     **{name: _setting(*described) for name, described in options().items()},
 }
@@ -64,7 +62,12 @@ HasRequest: Any = type("HasRequest", (), {"__annotations__": REQUEST})
 
 
 def absolute(path: str) -> Path:
-    return Path(bpy.path.abspath(path)).absolute()
+    """A path that starts with // is from the .blend file's folder."""
+    if not path.startswith("//"):
+        return Path(path).absolute()
+    if not bpy.data.filepath:
+        raise InputError(f"'{path}' is relative to the .blend file; save that first, or give a whole path.")
+    return Path(os.path.normpath(bpy.path.abspath(path)))
 
 
 def job_folder(request: HasRequest) -> Path:
@@ -86,8 +89,9 @@ def _forget_last_video(request: "Request", context: bpy.types.Context) -> None:
     request.others.clear()
     request.first_frame = request.last_frame = 0
     request.masks = ""
-    if (job_folder(request) / REPORT).exists() or any(each.job == job_folder(request) for each in desk.errands):
-        request.output = ""
+    with suppress(InputError):  # the panel says so
+        if (job_folder(request) / REPORT).exists() or any(each.job == job_folder(request) for each in desk.errands):
+            request.output = ""
 
 
 class Request(HasRequest, bpy.types.PropertyGroup):

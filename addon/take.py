@@ -4,6 +4,7 @@ All of it is in custom properties, so it survives renaming, undo and saving, and
 """
 
 import json
+import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,11 +52,11 @@ class Take:
 
     @property
     def job(self) -> Path:
-        return Path(bpy.path.abspath(self.root[JOB]))
+        return self._path(JOB)
 
     @property
     def footage(self) -> Path:
-        return Path(bpy.path.abspath(self.root[FOOTAGE]))
+        return self._path(FOOTAGE)
 
     @property
     def report(self) -> dict[str, Any]:
@@ -100,6 +101,10 @@ class Take:
             bpy.data.batch_remove([old])
             data.name = name
         return obj
+
+    def _path(self, key: str) -> Path:
+        """The artist may have made it relative to the file, which may be a library."""
+        return Path(os.path.normpath(bpy.path.abspath(self.root[key], library=self.root.library)))
 
 
 def own_from_job(obj: Object) -> Matrix:

@@ -8,7 +8,7 @@ from bpy_extras.io_utils import ExportHelper
 
 from longtake.job.folder import Job
 
-from ..properties import INTO, absolute
+from ..properties import INTO, MAY_BE_RELATIVE, absolute, path_property
 from ..tool import Status, Tool
 from ..work.errand import Errand
 from .base import Errands, OnTake
@@ -33,7 +33,7 @@ class ImportResult(_Browsing, Tool):
     bl_label = "Open Job Folder"
     bl_options = {"UNDO"}
 
-    directory: StringProperty(name="Job Folder", subtype="DIR_PATH", options={"SKIP_SAVE"})
+    directory: path_property("Job Folder", "DIR_PATH")
     into: INTO
 
     def act(self, context: Context) -> None:
@@ -49,6 +49,7 @@ class ExportSplats(ExportHelper, Errands):
     bl_label = "Export Splats"
     needs_backend = False  # not for every format
 
+    filepath: StringProperty(name="File Path", subtype="FILE_PATH", options=MAY_BE_RELATIVE)  # kept for the next time
     filter_glob: StringProperty(default="*.ply;*.spz;*.usd*", options={"HIDDEN"})
     filename_ext: EnumProperty(
         name="Format", items=[(key, *texts) for key, texts in SPLAT_FORMATS.items()], options={"SKIP_SAVE"}
@@ -96,7 +97,7 @@ class ExportColmap(_ExportSolve):
     bl_label = "Export COLMAP Data Set"
     kind = "colmap"
 
-    directory: StringProperty(name="Folder", subtype="DIR_PATH", options={"SKIP_SAVE"})
+    directory: path_property("Folder", "DIR_PATH")
 
 
 class ExportPlates(_ExportSolve):
@@ -106,7 +107,7 @@ class ExportPlates(_ExportSolve):
     bl_label = "Export Plates"
     kind = "plates"
 
-    directory: StringProperty(name="Folder", subtype="DIR_PATH", options={"SKIP_SAVE"})
+    directory: path_property("Folder", "DIR_PATH")
 
 
 CLASSES = [ImportResult, ExportSplats, ExportColmap, ExportPlates]

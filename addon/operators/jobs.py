@@ -12,7 +12,7 @@ from longtake.job.settings import Settings
 from longtake.loger.checkpoint import TERMS
 
 from ..backend import Run
-from ..properties import HasRequest, absolute, job_folder, settings_of
+from ..properties import HasRequest, absolute, job_folder, path_property, settings_of
 from ..tool import Tool
 from ..ui.text import open_sidebar
 from ..work import unfinished
@@ -68,7 +68,7 @@ class Resume(_Reconstructing):
     bl_idname = "longtake.resume"
     bl_label = "Resume"
 
-    directory: StringProperty(name="Job Folder", subtype="DIR_PATH")
+    directory: path_property("Job Folder", "DIR_PATH")
 
     def errands(self, context: Context) -> list[Errand]:
         job = Job(absolute(self.directory))

@@ -14,9 +14,9 @@ from longtake.formats.cameras import CameraTrack
 from longtake.formats.points import Points
 from longtake.formats.poses import transform
 from longtake.formats.splats import Splats, write_chunks
-from longtake.formats.transform import even_scale, transformed
+from longtake.formats.transform import even_scale, moved_chunks
 from longtake.job.errors import InputError
-from longtake.job.folder import REPORT, points_file, replacing, splats_files, write_json
+from longtake.job.folder import REPORT, check_outside_jobs, points_file, replacing, splats_files, write_json
 
 from ..nodes.splat import BASE
 from ..nodes.stack import FOR_SHOW, kind_in
@@ -49,33 +49,38 @@ def evaluated(objects: Sequence[Object], without: Collection[str] = ()) -> Itera
     """Their data as a render has it, even if they are hidden, but not yet dressed for show."""
     if any(obj.mode != "OBJECT" for obj in objects):
         raise InputError("Leave Edit Mode first.")
-    copies = [obj.copy() for obj in objects]
+    shown, copies = bpy.context.scene, [obj.copy() for obj in objects]
+    apart = bpy.data.scenes.new("Longtake")  # or the viewport's geometry would be made again
     try:
+        apart.frame_current, apart.camera = shown.frame_current, shown.camera
+        apart.render.fps, apart.render.fps_base = shown.render.fps, shown.render.fps_base
         for copy in copies:
             copy.animation_data_clear()
             copy.hide_viewport = False
             for modifier in copy.modifiers:
                 modifier.show_viewport = modifier.show_render and kind_in(modifier) not in (*FOR_SHOW, *without)
-            bpy.context.scene.collection.objects.link(copy)
-        depsgraph = bpy.context.evaluated_depsgraph_get()
+            apart.collection.objects.link(copy)
+        with bpy.context.temp_override(scene=apart, view_layer=apart.view_layers[0]):
+            depsgraph = bpy.context.evaluated_depsgraph_get()
         yield [copy.evaluated_get(depsgraph).data for copy in copies]
     finally:
-        bpy.data.batch_remove(copies)
+        bpy.data.batch_remove([*copies, apart])
 
 
 def write_splats(path: Path, objects: Sequence[Object], space: Space, without: Collection[str] = ()) -> int:
-    """As one file. Returns how many are left."""
+    """As one file. Returns how many are left; any that a modifier has broken are not."""
     with evaluated(objects, without) as clouds:
         left = [(obj, data) for obj, data in zip(objects, clouds, strict=True) if attributes.count(data)]
         if len({(obj.get(BLEND), len(splats.higher_in(data))) for obj, data in left}) > 1:
             raise InputError("These splats differ in their blending or harmonics, so they cannot share a file.")
-        count = sum(attributes.count(data) for _, data in left)
-        placed = (transformed(splats.read(data), np.array(space(obj))) for obj, data in left)
-        write_chunks(path, count, (chunk for each in (placed if left else [Splats.none()]) for chunk in each.chunks()))
-    return count
+        placed = (each for obj, data in left for each in moved_chunks(splats.read(data), np.array(space(obj))))
+        chunks = map(Splats.without_broken, placed) if left else [Splats.none()]
+        return write_chunks(path, sum(attributes.count(data) for _, data in left), chunks)
 
 
 def export_ply(path: Path, objects: Sequence[Object]) -> None:
+    check_outside_jobs(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary:
         if not write_splats(temporary, objects, in_world):
             raise InputError("No splats are left to export.")

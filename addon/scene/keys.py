@@ -20,7 +20,7 @@ class Timing:
 
     @classmethod
     def of(cls, track: CameraTrack, report: dict[str, Any]) -> "Timing":
-        return cls(track.start + 1, report["cuts"])
+        return cls(track.start + 1, report.get("cuts", []))
 
     def key(self, owner: bpy.types.ID, data_path: str, values: np.ndarray) -> None:
         """`values` [F] or [F, components] replace any keys. They jump at cuts, so that motion blur does not smear."""

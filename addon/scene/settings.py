@@ -15,12 +15,8 @@ _LAYERS = 1024  # of cards that a ray may pass through; Cycles' default leaves b
 
 def match_footage(scene: bpy.types.Scene, take: Take) -> None:
     result = Result(take.report, take.track, [], [])
-    track, pinhole, timing, render = (
-        result.track,
-        result.track.pinhole,
-        Timing.of(result.track, result.report),
-        scene.render,
-    )
+    track, pinhole, render = result.track, result.track.pinhole, scene.render
+    timing = Timing.of(track, result.report)
     scene.camera = take.part("camera") or scene.camera
     render.resolution_x, render.resolution_y, render.resolution_percentage = pinhole.width, pinhole.height, 100
     render.pixel_aspect_x, render.pixel_aspect_y = max(pinhole.fy / pinhole.fx, 1), max(pinhole.fx / pinhole.fy, 1)

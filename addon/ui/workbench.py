@@ -1,5 +1,7 @@
 """The panels for the take in the scene: inspect, edit, composite and export."""
 
+from contextlib import suppress
+
 from bpy.types import Context, UILayout
 
 from longtake.job.events import duration
@@ -57,22 +59,23 @@ class Inspect(_OfTake):
         else:
             column.operator("longtake.show_footage", icon="FILE_MOVIE")
         header, body = layout.panel("LONGTAKE_Report", default_closed=True)
-        warnings = take.report["warnings"]
-        header.label(text="Report", icon="ERROR" if warnings else "NONE")
+        header.label(text="Report", icon="ERROR" if take.report.get("warnings") else "NONE")
         if body:
             _report(body, context, take)
 
 
 def _report(layout: UILayout, context: Context, take: Take) -> None:
     report, facts = take.report, layout.column(align=True)
-    report |= {"engine": _ENGINES[report["engine"]], "took": duration(sum(report["seconds"].values()))}
+    with suppress(KeyError):
+        report |= {"engine": _ENGINES[report["engine"]], "took": duration(sum(report["seconds"].values()))}
     for label, form in _FACTS.items():
-        if "holdout" not in form or "holdout_psnr" in report:
-            row = facts.split(factor=0.4)
+        with suppress(KeyError):  # as when no frames were held out
+            text, row = form.format_map(report), facts.split(factor=0.4)
             row.label(text=label)
-            row.label(text=form.format(**report))
-    paragraph(layout, context, report["scale"][take.shot], "DRIVER_DISTANCE")
-    for warning in report["warnings"]:
+            row.label(text=text)
+    for scale in report.get("scale", [])[take.shot :][:1]:
+        paragraph(layout, context, scale, "DRIVER_DISTANCE")
+    for warning in report.get("warnings", []):
         paragraph(layout, context, warning, "ERROR")
     layout.prop(take.root, f'["{JOB}"]', text="Job Folder")
     layout.prop(take.root, f'["{FOOTAGE}"]', text="Footage")

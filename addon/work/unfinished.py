@@ -1,22 +1,19 @@
 """The jobs that were started here and have not run to their end, remembered across Blender's sessions."""
 
-import json
 from functools import cache
 from pathlib import Path
 
 import bpy
 
 from longtake.job.folder import write_json
+from longtake.job.reading import read_json_or_none
 
 from ..preferences import ROOT_PACKAGE
 
 
 @cache
 def jobs() -> list[str]:
-    try:
-        return [each for each in json.loads(_file().read_bytes()) if Path(each).is_dir()]
-    except (FileNotFoundError, ValueError):
-        return []
+    return [each for each in read_json_or_none(_file(), list[str]) or () if Path(each).is_dir()]
 
 
 def mark(job: Path, is_unfinished: bool) -> None:

@@ -61,6 +61,20 @@ def test_a_crop_follows_its_empty_and_can_be_inverted_muted_and_removed(addon, r
     assert not any("Crop" in each.name for each in (*bpy.data.objects, *part("Points").modifiers))
 
 
+def test_an_animated_crop_exports_as_it_is_at_the_current_frame(root):
+    bpy.ops.longtake.crop()
+    empty, scenes = bpy.context.active_object, bpy.data.scenes.keys()
+    for frame in (1, 21):
+        empty.keyframe_insert("scale", frame=frame)
+        empty.scale *= 0.5
+    at_first = len(exported())
+
+    bpy.context.scene.frame_set(15)
+
+    assert 0 < len(exported()) == shown() < at_first
+    assert bpy.data.scenes.keys() == scenes
+
+
 def test_hidden_splats_export_as_shown_ones_do(root):
     bpy.ops.longtake.crop()
     before = exported().means

@@ -1,17 +1,17 @@
 """The folder that holds the backend. It is outside Blender's own, so that it outlives upgrades."""
 
-import json
 import os
 import shutil
 import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from longtake.job.errors import LongtakeError
-from longtake.job.folder import write_text
+from longtake.job.folder import write_json
+from longtake.job.reading import read_json_or_none
 
 from . import bundle
 
@@ -45,17 +45,16 @@ class Home:
         return self.environment / library / "site-packages"
 
     def receipt(self) -> Receipt | None:
-        try:
-            return Receipt(**json.loads(self._receipt.read_bytes())) if self.python.exists() else None
-        except (OSError, TypeError, ValueError):
-            return None
+        with suppress(OSError):
+            return read_json_or_none(self._receipt, Receipt) if self.python.exists() else None
+        return None
 
     def is_current(self) -> bool:
         return (receipt := self.receipt()) is not None and receipt.fingerprint == bundle.fingerprint()
 
     def approve(self, device: str, warning: str) -> None:
         receipt = Receipt(bundle.fingerprint(), bundle.python_version(), device, warning)
-        write_text(self._receipt, json.dumps(asdict(receipt)))
+        write_json(self._receipt, asdict(receipt))
 
     def revoke(self) -> None:
         self._receipt.unlink(missing_ok=True)

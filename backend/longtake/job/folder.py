@@ -45,6 +45,7 @@ _REPORT_TYPES = {
     **dict.fromkeys(("cuts", "holdout_frames", "training_size"), list[int]),
     **dict.fromkeys(("scale", "splat_files", "warnings"), list[str]),
     "engine": str | None,
+    "holdout_psnr": float,
     "seconds": dict[str, float],
 }
 

@@ -30,7 +30,8 @@ class Result:
         result = cls(report, track, points, blocks)
         with reading(job.root / REPORT):
             require(shots, sum(map(len, blocks)) == len(names), result.blend in ("linear", "srgb"))
-            require(result.training_pinhole.is_possible, *(0 < cut < len(track.times) for cut in result.cuts))
+            require(result.training_pinhole.is_possible)
+            require(*(0 < cut < len(track.times) for cut in report.get("cuts", ())))
         with reading(job.root / CAMERAS):
             require(track.shot.max() in shots, *(shot in track.shot[track.keyframe] for shot in map(shot_of, names)))
         for name in names:
@@ -41,10 +42,6 @@ class Result:
     def name(self) -> str:
         """Bytes of the file's name that are not UTF-8 are replaced."""
         return Path(self.report["input"]).stem.encode(errors="replace").decode()
-
-    @property
-    def cuts(self) -> list[int]:
-        return self.report.get("cuts", [])
 
     @property
     def blend(self) -> str:

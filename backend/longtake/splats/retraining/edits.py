@@ -42,7 +42,7 @@ class Edits:
     def between(
         cls, originals: Sequence[Path], edited: Sequence[Path], unit: float, on_progress: OnProgress = lambda done: None
     ) -> "Edits":
-        meter = Meter(on_progress, 6)  # in six parts, of about the same time
+        meter = Meter(on_progress, 6)  # in rough shares of the time
         before, after = (_Traits.read(paths, meter.part(1)) for paths in (originals, edited))
         misses, sources = _nearest(before.places, after.places, meter.part(1))
         is_known = misses < _SAME_PLACE * (unit + np.linalg.norm(after.places, axis=1))
@@ -139,19 +139,15 @@ def _neighbourhoods(
 ) -> Iterator[np.ndarray]:
     """[B, K] the rows of the places that are nearest to each centre, a batch at a time."""
     if len(centres):
-        tree, ranks = _tree(places), range(1, min(_NEIGHBOURS, len(places)) + 1)
+        tree, ranks = KDTree(places), range(1, min(_NEIGHBOURS, len(places)) + 1)
         yield from (tree.query(batch, ranks, workers=-1)[1] for batch in _batches(centres, on_progress))
 
 
 def _nearest(places: np.ndarray, queries: np.ndarray, on_progress: OnProgress) -> tuple[np.ndarray, np.ndarray]:
     """[Q] distances, which may be a little short and are infinite if there are no places, and [Q] rows."""
-    tree, batches = _tree(places), _batches(queries, on_progress)
+    tree, batches = KDTree(places), _batches(queries, on_progress)
     distances, rows = zip(*(tree.query(batch, eps=_SLACK, workers=-1) for batch in batches), strict=True)
     return np.concatenate(distances) / (1 + _SLACK), np.concatenate(rows)
-
-
-def _tree(places: np.ndarray) -> KDTree:
-    return KDTree(places, balanced_tree=False)  # in half the time
 
 
 def _batches(places: np.ndarray, on_progress: OnProgress) -> Iterator[np.ndarray]:
