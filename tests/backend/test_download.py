@@ -91,6 +91,13 @@ def test_a_damaged_download_is_not_kept(longtake, hub):
     assert not [*hub.target.parent.glob("*.p*t")]
 
 
+def test_a_part_that_is_too_long_is_not_resumed(longtake, hub):
+    hub.target.parent.mkdir(parents=True)
+    hub.target.with_name(f"{hashlib.sha256(CONTENT).hexdigest()}.part").write_bytes(CONTENT + b"!")
+    assert longtake("download", "--yes").exit_code == 0
+    assert hub.target.read_bytes() == CONTENT
+
+
 def test_a_refusal_is_passed_on(longtake, hub):
     hub.status = 404
     (failure,) = longtake("download", "--yes").of("failed")

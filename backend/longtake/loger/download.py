@@ -54,8 +54,9 @@ def _fetch(variant: str, target: Path, emit: Listener) -> Path:
     url = huggingface_hub.hf_hub_url(REPOSITORY, published_name(variant))
     metadata = huggingface_hub.get_hf_file_metadata(url)
     size, part = metadata.size or 0, target.with_name(Path(f"{metadata.etag}.part").name)
-    for outdated in set(target.parent.glob("*.part")) - {part}:
-        outdated.unlink()
+    for other in target.parent.glob("*.part"):
+        if other != part or other.stat().st_size > size:  # the hub would refuse to go on from beyond its end
+            other.unlink()
     with part.open("ab") as file:
         start, began = file.tell(), time.monotonic()
         if size - start > shutil.disk_usage(target.parent).free:
