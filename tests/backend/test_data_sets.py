@@ -1,6 +1,7 @@
 """COLMAP data sets, as other programs leave them."""
 
 import unicodedata
+from contextlib import suppress
 
 import cv2  # before pycolmap, whose zlib would break its PNG codec
 import numpy as np
@@ -11,6 +12,7 @@ from demo.truth import write_data_set
 from demo.walk import Walk
 from filming import source_of
 from longtake.formats.cameras import CameraTrack, Lens
+from longtake.geometry.colmap import geometry_of, poses_of
 from longtake.geometry.lenses import camera_of
 from longtake.geometry.model_files import read_model
 from longtake.geometry.undistort import places_in_footage, places_in_plate, shared_pinhole
@@ -94,6 +96,27 @@ def test_a_binary_file_cut_short_is_named(folder, name):
         path.write_bytes(whole[:kept])
         with pytest.raises(InputError, match="damaged or incomplete"):
             read(folder)
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_spoilt_files_are_read_or_refused(folder, is_binary):
+    model, generator = make_binary(folder) if is_binary else folder / "sparse" / "0", np.random.default_rng(0)
+    for path in sorted(model.iterdir()):
+        whole = path.read_bytes()
+        for _ in range(40):
+            spoilt = np.frombuffer(whole, np.uint8).copy()
+            spoilt[generator.integers(min(len(whole), 400), size=3)] = generator.choice([0, 57, 127, 255], 3)
+            path.write_bytes(spoilt.tobytes())
+            with suppress(InputError):
+                read_back, frames = read(folder)
+                assert not frames or np.isfinite(poses_of(read_back, frames)).all()
+        path.write_bytes(whole)
+
+
+def test_sightings_of_points_that_were_removed_are_dropped(folder):
+    listing = folder / "sparse" / "0" / "images.txt"
+    listing.write_text(listing.read_text().replace("png\n\n", "png\n30 20 9999\n"))
+    assert len(geometry_of(*read(folder)).tracks.view) == 0
 
 
 def test_a_spherical_camera_is_named(folder):

@@ -31,6 +31,7 @@ def geometry_of(model: pycolmap.Reconstruction, frame_of_image: dict[int, int]) 
             for each in image.get_observation_points2D()
         ]
     ).reshape(-1, 4)
+    sightings = sightings[np.isin(sightings[:, 1], point_ids)]  # a supplied model's points may have been thinned
     tracks = Tracks(sightings[:, 0].astype(int), np.searchsorted(point_ids, sightings[:, 1]), sightings[:, 2:])
     return assemble(lenses, views, positions, colors, tracks)
 

@@ -5,9 +5,11 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pycolmap
 
 from longtake.job.errors import InputError
+from longtake.job.reading import MALFORMED, require
 from longtake.video import panorama
 from longtake.video.images import Size, is_same_shape
 from longtake.video.inputs import Input
@@ -23,9 +25,10 @@ def read_model(footage: Input, size: Size) -> tuple[pycolmap.Reconstruction, dic
         if is_binary := all((footage.model / f"{name}.bin").is_file() for name in ("cameras", "images", "points3D")):
             _check_binary(footage.model)
         model = pycolmap.Reconstruction(footage.model)
+        _check_numbers(model)
         names = {each: model.image(each).name for each in model.reg_image_ids()}
         names = names if is_binary else _whole_names(footage.model / "images.txt")
-    except (ValueError, RuntimeError, LookupError, MemoryError, struct.error):
+    except (*MALFORMED, MemoryError, struct.error):
         raise InputError(
             f"The COLMAP model in '{footage.model}' is damaged or incomplete; copy it again, or choose its "
             "'images' folder to have the cameras solved anew."
@@ -69,6 +72,14 @@ def _match_size(image: pycolmap.Image, path: Path, size: Size) -> None:
         sighting.xy = sighting.xy * (size[0] / solved[0], size[1] / solved[1])
 
 
+def _check_numbers(model: pycolmap.Reconstruction) -> None:
+    for pose in (model.image(each).cam_from_world() for each in model.reg_image_ids()):
+        require(abs(np.linalg.norm(pose.rotation.quat) - 1) < 0.01, np.isfinite(pose.translation).all())
+    for camera in model.cameras.values():
+        require(np.isfinite(camera.params).all(), camera.width, camera.height)
+    require(np.isfinite([point.xyz for point in model.points3D.values()]).all())
+
+
 def _check_binary(folder: Path) -> None:
     """Past the end of a file, COLMAP goes on reading numbers, for as long as there is memory."""
     for name, after_record in _RECORDS.items():
@@ -76,8 +87,7 @@ def _check_binary(folder: Path) -> None:
             data, end = path.read_bytes(), 8
             for _ in range(_count("<Q", data, 0)):
                 end = after_record(data, end)
-            if end > len(data):
-                raise ValueError(f"{path} is cut short")
+            require(end <= len(data))
 
 
 def _count(layout: str, data: bytes, at: int) -> int:

@@ -11,6 +11,7 @@ from typing import Any
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
+from longtake.job.reading import MALFORMED
 from longtake.video import limits
 from longtake.video.images import Orientation, Size, unreadable
 
@@ -44,7 +45,7 @@ class Header:
                 exif = Image.Image.getexif(image)  # a PNG's own method would decode it, to look beyond its pixels
                 turn = 1 if image.format == "TIFF" else exif.get(Base.Orientation, 1)  # both libraries turn these
                 size, focal = image.size, _focal(exif.get_ifd(IFD.Exif), image.size)
-        except (OSError, SyntaxError, ValueError):
+        except (*MALFORMED, OSError, SyntaxError):
             raise unreadable(path) from None
         limits.check_size(path, size, limits.IMAGE_PIXELS)
         return cls(path, size, _ORIENTATIONS.get(turn, Orientation()), focal)

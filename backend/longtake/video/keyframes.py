@@ -1,11 +1,11 @@
 """What the frames stage leaves for later ones."""
 
-import json
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 
 from longtake.job.folder import write_json
+from longtake.job.reading import read_json
 
 _INDEX = "frames.json"
 
@@ -29,7 +29,7 @@ class Keyframes:
 
     @classmethod
     def read(cls, folder: Path) -> "Keyframes":
-        return cls(**json.loads((folder / _INDEX).read_bytes()))
+        return read_json(folder / _INDEX, cls)
 
 
 def listed(spans: list[tuple[float, float]]) -> str:
