@@ -1,10 +1,13 @@
 """What the benchmarks share. Run them from the checkout's root, as `python -m benchmarks.NAME`."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -21,6 +24,14 @@ def export(job: Path, path: Path, *flags: str) -> float:
     began = time.perf_counter()
     subprocess.run([sys.executable, "-m", "longtake", "export", job, "-o", path, *flags], check=True)
     return time.perf_counter() - began
+
+
+@contextmanager
+def stopwatch(label: str, record: Callable[[str, float, float], None]) -> Iterator[None]:
+    """Records the wall time, and the CPU seconds of this process and of the children that end meanwhile."""
+    wall, processor = time.perf_counter(), sum(os.times()[:4])
+    yield
+    record(label, time.perf_counter() - wall, sum(os.times()[:4]) - processor)
 
 
 def row(*cells: object) -> None:
