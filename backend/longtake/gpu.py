@@ -26,9 +26,9 @@ def triton_problem() -> str | None:
         return f"the {'triton-windows' if os.name == 'nt' else 'triton'} package is not installed"
     if torch.cuda.get_device_capability() < (8, 0):
         return "Triton needs a card of the RTX 30 series or later"
-    missing = []
-    if os.name != "nt" and not any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang"))):
-        missing.append("a C compiler (install gcc)")
+    missing, chosen = [], os.environ.get("CC")  # Triton then tries no other
+    if os.name != "nt" and not any(map(shutil.which, [chosen] if chosen else ["gcc", "clang"])):
+        missing.append(f"a C compiler (install {chosen or 'gcc'})")
     if not (Path(sysconfig.get_path("include")) / "Python.h").is_file():
         missing.append(f"Python's headers (install python{sysconfig.get_python_version()}-dev, or use uv's Python)")
     return f"Triton needs {' and '.join(missing)}" if missing else None

@@ -25,6 +25,17 @@ def test_a_missing_compiler_and_missing_headers_are_named(triton_device, monkeyp
         choose_device("cuda", warnings.append)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Triton brings its own compiler there")
+def test_no_other_compiler_stands_in_for_the_chosen_one(triton_device, monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (8, 6))
+    (tmp_path / "clang").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CC", "gcc-99")
+    with pytest.raises(InputError, match="install gcc-99"):
+        choose_device("cuda", print)
+
+
 def test_a_card_too_old_for_triton_is_named(triton_device, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (7, 5))
