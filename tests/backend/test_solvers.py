@@ -70,7 +70,7 @@ def walk_through(positions, fragment=0):
 
 
 def test_a_corridor_that_repeats_closes_no_loop_but_a_return_does():
-    there_and_back = walk_through([*range(30), *np.linspace(29, 1, 30)])  # it has drifted by a step
+    there_and_back = walk_through([*range(30), *np.linspace(29, 7, 30)])  # its scale has shrunk on the way
     found = {(0, 20): link(), (0, 59): link(), (1, 59): link(degrees=180)}  # the last is a symmetric floor
     assert list(credible(found, there_and_back)) == [(0, 59)]
 

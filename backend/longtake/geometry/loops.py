@@ -17,7 +17,7 @@ _APART = 12  # keyframes; nearer ones are joined through their neighbours
 _AT_ONCE = 256  # keyframes that are compared with all, so that memory does not go with the square
 _ALIKE = 0.08  # the least likeness worth matching
 _TURN_SLACK, _TURN_DRIFT = np.radians(4), 0.05  # the second is a share of all the turning on the way
-_PLACE_SLACK, _PLACE_DRIFT = 0.05, 0.08  # shares of the scene's depth, and of the distance walked
+_PLACE_SLACK, _PLACE_DRIFT = 0.05, 0.15  # shares of the scene's depth, and of the distance walked
 _CONVINCING = 60  # matches, over all the links that agree on how two fragments lie
 
 
