@@ -34,14 +34,8 @@ class Start:
     def turned(self) -> np.ndarray:
         """[V] radians so far, within fragments."""
         rotations = Rotation.from_matrix(self.world_from_camera[:, :3, :3])
-        return self._so_far((rotations[:-1].inv() * rotations[1:]).magnitude())
-
-    @cached_property
-    def walked(self) -> np.ndarray:
-        return self._so_far(np.linalg.norm(np.diff(self.world_from_camera[:, :3, 3], axis=0), axis=1))
-
-    def _so_far(self, steps: np.ndarray) -> np.ndarray:
-        return np.cumsum([0, *steps * (np.diff(self.fragment) == 0)])
+        turns = (rotations[:-1].inv() * rotations[1:]).magnitude()
+        return np.cumsum([0, *turns * (np.diff(self.fragment) == 0)])
 
 
 def start_from(edges: Edges, lens: Lens, count: int, pixel: float) -> Start:
