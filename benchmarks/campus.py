@@ -60,4 +60,5 @@ if "refine" in report["seconds"]:
     solved = "{keyframes_solved} of {keyframes} keyframes solved, with {loop_links} loop links"
     print(solved.format(**{"loop_links": 0} | report), f"and errors of {degrees:.3f}° and {metres:.3f} m")
 if "train" in report["seconds"]:
-    print("{gaussians:,} splats in {blocks} blocks: {holdout_psnr:.2f} dB, SSIM {holdout_ssim:.3f}".format(**report))
+    scores = "{holdout_psnr:.2f} dB, SSIM {holdout_ssim:.3f}".format(**report)
+    print(f"{report['gaussians']:,} splats in {sum(report['blocks'])} blocks: {scores}")

@@ -1,13 +1,17 @@
 """Spreading per-keyframe work over the cores. OpenCV, NumPy and pycolmap all release the interpreter's lock."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import cv2
 from threadpoolctl import threadpool_limits
 
 from longtake.job.task import OnProgress, counted
+
+_AHEAD = 8  # results for each core
 
 
 def parallel_map[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress) -> list[R]:
@@ -15,10 +19,14 @@ def parallel_map[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: 
 
 
 def in_parallel[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress) -> Iterator[R]:
-    """The results in order, as they come."""
+    """The results in order, as they come. Only a few are made ahead, or they would pile up before a slow caller."""
     cv2.setNumThreads(1)  # the libraries' own threads would only fight these
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
-        yield from counted(pool.map(work, items), len(items), on_progress)
+        submitted = (pool.submit(work, item) for item in items)
+        coming = deque(islice(submitted, _AHEAD * (os.cpu_count() or 1)))
+        for _ in counted(items, len(items), on_progress):
+            coming.extend(islice(submitted, 1))
+            yield coming.popleft().result()
 
 
 def ahead[T](items: Iterator[T]) -> Iterator[T]:

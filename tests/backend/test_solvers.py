@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from longtake.formats.cameras import Lens
 from longtake.geometry.adjust import FINE, ROUGH, bundle_adjust, with_points
-from longtake.geometry.averaging import offsets, places
+from longtake.geometry.averaging import Readings, offsets, places
 from longtake.geometry.edges import Edge
 from longtake.geometry.interpolate import values_at
 from longtake.geometry.loops import credible
@@ -23,8 +23,9 @@ def test_offsets_are_recovered_along_a_chain_despite_outliers():
     item = np.arange(3000).repeat(3)
     observer = random.integers(28, size=3000).repeat(3) + np.tile([0, 1, 2], 3000)
     values = truth[observer] + levels[item] + np.where(random.random(9000) < 0.05, 3, random.normal(0, 0.01, 9000))
+    halves = [Readings(observer[rows], item[:4500], values[rows], np.full(4500, 0.01)) for rows in np.s_[:4500, 4500:]]
 
-    found = offsets(observer, item, values, np.full(9000, 0.01), np.zeros(30), pull=1e-3)
+    found = offsets(halves, np.zeros(30), pull=1e-3)
 
     np.testing.assert_allclose(found, truth - truth.mean(), atol=0.02)
 
@@ -63,14 +64,16 @@ def link(degrees=0.0, matches=100):
     return Edge(pycolmap.Rigid3d(turn, [1.0, 0, 0]), np.zeros((matches, 2)), np.full((matches, 2), 20.0), None)
 
 
-def walk_through(positions, fragment=0):
+def walk_through(positions, fragment=0, scales=1.0):
     poses = np.tile(np.eye(4), (len(positions), 1, 1))
     poses[:, 2, 3] = positions
-    return Start(poses, np.zeros(len(poses), int) + fragment, np.full(len(poses), 4.0))
+    return Start(poses, np.zeros(len(poses), int) + fragment, np.full(len(poses), 4.0) * scales)
 
 
-def test_a_corridor_that_repeats_closes_no_loop_but_a_return_does():
-    there_and_back = walk_through([*range(30), *np.linspace(29, 7, 30)])  # its scale has shrunk on the way
+@pytest.mark.parametrize("last_scale", [1.0, 0.15])
+def test_a_corridor_that_repeats_closes_no_loop_but_a_return_does(last_scale):
+    scales = np.geomspace(1, last_scale, 60)
+    there_and_back = walk_through(np.cumsum(scales * np.repeat([1, -1], 30)), scales=scales)
     found = {(0, 20): link(), (0, 59): link(), (1, 59): link(degrees=180)}  # the last is a symmetric floor
     assert list(credible(found, there_and_back)) == [(0, 59)]
 

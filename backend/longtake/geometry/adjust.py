@@ -15,6 +15,7 @@ from longtake.geometry.structure import assemble, directions, misses, rays_to, s
 _CENTRED = 0.03  # long sides from the middle of the picture, within which real lenses have their centre
 _LOSS_SCALE = 2.5  # typical misses, beyond which a sighting counts for less
 _LONG = 100  # views; a path with fewer can afford more tracks for each
+_EVENINGS, _EVEN = 6, 0.004  # rounds at most, each of which halves the drift of scale; and the shift at which to stop
 _STEADYING = np.radians(0.5)  # the spread of rays below which a point would slow the solver
 
 
@@ -72,10 +73,12 @@ def with_points(
     lenses: list[Lens], views: Views, tracks: Tracks, colors: np.ndarray, pixel: float, effort: Effort
 ) -> Geometry:
     """The points that these cameras can agree on."""
-    angle, rays = pixel / lenses[0].params[0], np.nan_to_num(directions(lenses, views, tracks))
-    positions = triangulate(views.world_from_camera[tracks.view, :3, 3], rays, tracks.point, angle)
-    is_kept = np.linalg.norm(rays_to(positions, views, tracks) - rays, axis=1) < effort.outlier * angle
-    is_kept &= 2 * spread(tracks.point, rays)[tracks.point] >= np.radians(effort.least_angle)
+    angle, positions, is_kept = pixel / lenses[0].params[0], np.zeros(colors.shape), np.zeros(len(tracks.view), bool)
+    for rows, points, piece in tracks.pieces():
+        rays = np.nan_to_num(directions(lenses, views, piece))
+        positions[points] = triangulate(views.world_from_camera[piece.view, :3, 3], rays, piece.point, angle)
+        agrees = np.linalg.norm(rays_to(positions[points], views, piece) - rays, axis=1) < effort.outlier * angle
+        is_kept[rows] = agrees & (2 * spread(piece.point, rays) >= np.radians(effort.least_angle))[piece.point]
     tracks, points = tracks.where(is_kept)
     return assemble(lenses, views, positions[points], colors[points], tracks)
 
@@ -95,16 +98,32 @@ def _cameras(geometry: Geometry, pixel: float, effort: Effort) -> tuple[list[Len
     noise = np.median(misses(lenses, views, positions[steady[longest]], tracks)) * lenses[0].params[0]
     scale = min(_LOSS_SCALE * noise, pixel) if len(tracks.view) else pixel
     pycolmap.ObservationManager(model).filter_observations_with_negative_depth()
-    if effort.evens_scale:
-        # The scale drifts along a walk at almost no cost, so that any damping hides it. With only positions free the
-        # problem is nearly linear, and needs hardly any.
-        boldness = 10.0 * len(views) ** 3
-        fixed = {"refine_focal_length": False, "refine_extra_params": False, "constant_rig_from_world_rotation": True}
-        _solve(model, effort, scale, 2, (boldness, boldness), **fixed)
     free = {"refine_principal_point": effort.moves_centre, "refine_extra_params": len(lenses) == 1}
+    for _ in range(_EVENINGS * effort.evens_scale):
+        if _even_scale(model, effort, scale) < _EVEN:
+            break
+        _solve(model, effort, scale, 2, (1e7, 1e9), **free)  # the turns and the lens had bent to suit the drift
     _solve(model, effort, scale, 20, (1e7 if effort.evens_scale else 1e4, 1e9), **free)
     adjusted = [lens_of(model.camera(camera_id)) for camera_id in range(1, len(lenses) + 1)]
     return adjusted, replace(views, world_from_camera=poses_of(model, range(1, len(views) + 1)))
+
+
+def _even_scale(model: pycolmap.Reconstruction, effort: Effort, scale: float) -> float:
+    """Returns the furthest that a camera has moved along the path, as a share of it.
+
+    The scale drifts along a walk at almost no cost, so that any damping hides it. With only positions free the problem
+    is nearly linear, and needs hardly any.
+    """
+
+    def progress() -> np.ndarray:
+        centres = poses_of(model, range(1, model.num_images() + 1))[:, :3, 3]
+        walked = np.linalg.norm(np.diff(centres, axis=0), axis=1).cumsum()
+        return walked / (walked.max(initial=0) + 1e-30)
+
+    before, boldness = progress(), 10.0 * model.num_images() ** 3
+    fixed = {"refine_focal_length": False, "refine_extra_params": False, "constant_rig_from_world_rotation": True}
+    _solve(model, effort, scale, 2, (boldness, boldness), **fixed)
+    return float(np.abs(progress() - before).max(initial=0))
 
 
 def _solve(

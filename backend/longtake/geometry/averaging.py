@@ -1,5 +1,8 @@
 """Robust linear least squares on graphs: many small, local measurements into one set of values."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import spsolve
@@ -7,27 +10,34 @@ from scipy.sparse.linalg import spsolve
 _ROUNDS = 6
 
 
-def offsets(
-    observer: np.ndarray, item: np.ndarray, values: np.ndarray, noise: np.ndarray, prior: np.ndarray, pull: float
-) -> np.ndarray:
-    """What each observer adds to whatever it measures, given [N] `values` of items that several have measured.
+@dataclass(frozen=True)
+class Readings:
+    """[N] measurements of items that several observers have measured."""
 
-    `prior` is a guess for each, which counts as a measurement of noise `pull ** -0.5`.
+    observer: np.ndarray
+    item: np.ndarray  # from 0 up
+    values: np.ndarray
+    noise: np.ndarray
+
+    def about_means(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return values - (np.bincount(self.item, weights * values) / np.bincount(self.item, weights))[self.item]
+
+
+def offsets(batches: Sequence[Readings], prior: np.ndarray, pull: float) -> np.ndarray:
+    """What each observer adds to whatever it measures. Batches have items of their own, and are worked on in turn.
+
+    `prior` is a guess for each observer, which counts as a measurement of noise `pull ** -0.5`.
     """
-    weights = noise**-2.0
+    count, weights = len(prior), [each.noise.astype(float) ** -2 for each in batches]
     for scale in np.geomspace(16, 2, _ROUNDS):
-        table, totals = (
-            csr_array((weights, (item, observer)), (item.max(initial=0) + 1, len(prior))),
-            np.bincount(item, weights),
-        )
-        means = np.bincount(item, weights * values) / (totals + 1e-30)
-        normal = diags_array(table.sum(0) + pull) - table.T @ diags_array(1 / (table.sum(1) + 1e-30)) @ table
-        found = spsolve(
-            normal.tocsc(), np.bincount(observer, weights * (values - means[item]), len(prior)) + pull * prior
-        )
-        left = values - found[observer]
-        left -= (np.bincount(item, weights * left) / (totals + 1e-30))[item]
-        weights = 1 / (noise**2 + (left / scale) ** 2)
+        normal, target = pull * eye_array(count), pull * prior
+        for each, own in zip(batches, weights, strict=True):
+            table = csr_array((own, (each.item, each.observer)), (each.item.max() + 1, count))
+            normal += diags_array(table.sum(0)) - table.T @ diags_array(1 / table.sum(1)) @ table
+            target += np.bincount(each.observer, own * each.about_means(each.values, own), count)
+        found = spsolve(normal.tocsc(), target)
+        for each, own in zip(batches, weights, strict=True):
+            own[:] = 1 / (each.noise**2 + (each.about_means(each.values - found[each.observer], own) / scale) ** 2)
     return found
 
 

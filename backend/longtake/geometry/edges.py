@@ -68,6 +68,7 @@ def relative_poses(matches: Matches, links: Links, lens: Lens, on_progress: OnPr
         is_ahead = (depths > 0).all(1)
         if not is_ahead.any():
             return None
-        return Edge(pose, rows[is_ahead], (depths / sine[:, None] ** 2)[is_ahead], sine[is_ahead])
+        depths /= sine[:, None] ** 2
+        return Edge(pose, rows[is_ahead], depths[is_ahead].astype(np.float32), sine[is_ahead].astype(np.float32))
 
     return {pair: each for pair, each in zip(links, parallel_map(edge, list(links), on_progress), strict=True) if each}

@@ -57,7 +57,7 @@ class Matches:
             found = [match(*(self.features[view] for view in pair))] if pair in described else []
             if pair in known:
                 found.append(known[pair])
-            return self.fundamental(pair, np.concatenate(found))[1]
+            return self.fundamental(pair, np.concatenate(found, dtype=np.int32))[1]
 
         tried = sorted(described | known.keys())
         found = zip(tried, parallel_map(verify, tried, on_progress), strict=True)

@@ -1,6 +1,7 @@
 """What every geometry engine delivers. Pixels are the source's, whatever size the engine worked at."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from longtake.job.folder import write_json
 
 DEPTH = "depth.npz"
 _CELLS = 6  # along the long side
+_PIECE = 10_000  # points
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,14 @@ class Tracks:
 
     def rows(self, view: int) -> slice:
         return slice(*np.searchsorted(self.view, [view, view + 1]))
+
+    def pieces(self) -> Iterator[tuple[np.ndarray, np.ndarray, "Tracks"]]:
+        """So few points at a time that work on them takes little memory: their rows, their numbers and their tracks."""
+        piece = self.point // _PIECE
+        for rows in np.split(piece.argsort(stable=True), np.bincount(piece).cumsum()):
+            if len(rows):
+                points, point = np.unique(self.point[rows], return_inverse=True)
+                yield rows, points, Tracks(self.view[rows], point, self.pixel[rows])
 
     def longest(self, per_view: int, side: float) -> np.ndarray:
         """[T] the sightings of each view's longest tracks, spread over a picture whose long side is `side`."""

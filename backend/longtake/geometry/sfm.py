@@ -35,6 +35,7 @@ def from_matches(task: Task, keyframes: Keyframes, matches: Matches) -> tuple[Ge
     lens, edges, start = _calibrated(task, matches, keyframes.focal)
     cuts = find_cuts(start, keyframes, trails)
     matches, start, loops = _with_distant_links(task, matches, edges, start, lens)
+    del edges
     if not start.is_posed.any():
         raise no_path(task)
 
@@ -87,7 +88,7 @@ def _unadjusted(matches: Matches, lens: Lens, views: Views, is_chosen: np.ndarra
 def _with_distant_links(
     task: Task, matches: Matches, edges: Edges, start: Start, lens: Lens
 ) -> tuple[Matches, Start, int]:
-    """The matches that gave edges, the start from them all, and how many links were added."""
+    """The matches that gave edges, less their descriptors; the start from them all; and how many links were added."""
     places, links, tried, near = signatures(matches.features), dict(matches.links), set(matches.links), len(edges)
     on_progress = task.begin("Closing loops", 0.8, 0.9)
     for _ in range(_SEARCHES):
@@ -103,4 +104,5 @@ def _with_distant_links(
         start, on_progress = start_from(edges, lens, len(matches.features), matches.pixel), lambda done: None
         if start.fragment.max() in (0, fragments):
             break
-    return replace(matches, links={pair: links[pair] for pair in edges}), start, len(edges) - near
+    features = [replace(each, descriptors=each.descriptors[:0].copy()) for each in matches.features]
+    return replace(matches, features=features, links={pair: links[pair] for pair in edges}), start, len(edges) - near

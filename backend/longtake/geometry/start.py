@@ -8,13 +8,14 @@ import pycolmap
 from scipy.spatial.transform import Rotation
 
 from longtake.formats.cameras import Lens
-from longtake.geometry.averaging import offsets, places
+from longtake.geometry.averaging import Readings, offsets, places
 from longtake.geometry.colmap import reconstruction_of
 from longtake.geometry.edges import Edges
 from longtake.geometry.groups import components
 from longtake.geometry.result import Tracks, Views
 
 _FEWEST = 3  # keyframes that make a fragment
+_AT_ONCE = 64  # keyframes whose features are worked on together
 _TURN_NOISE = 0.01  # an edge whose own rotation is much further from the agreed one is doubted
 
 
@@ -75,11 +76,17 @@ def _baselines(edges: Edges, noise: float, doubt: np.ndarray) -> tuple[np.ndarra
     In logarithms this is linear, and favours no shrinking along the walk. Where no feature carries the scale
     over, as in a turn on the spot, the typical distance stays the same.
     """
-    edge = np.repeat(np.arange(len(edges)), [each.features.size for each in edges.values()])
-    feature = np.concatenate([(each.features + np.multiply(pair, 2**24)).ravel() for pair, each in edges.items()])
-    logs = np.log(np.concatenate([each.depths.ravel() for each in edges.values()]))
-    parallax = np.concatenate([each.parallax.repeat(2) for each in edges.values()])
-    typical = np.log([np.median(each.depths) for each in edges.values()])
-    item = np.unique(feature, return_inverse=True)[1]
-    excess = offsets(edge, item, logs, doubt[edge] * (noise / parallax + 0.01), typical, pull=1e-4)
+    pairs, values = np.array(list(edges)), list(edges.values())
+
+    def readings(batch: int) -> Readings:
+        ends = np.argwhere(pairs // _AT_ONCE == batch)
+        edge = ends[:, 0].repeat([len(values[each].parallax) for each, _ in ends])
+        feature = np.concatenate([values[each].features[:, end] + 2**24 * pairs[each, end] for each, end in ends])
+        logs = np.log(np.concatenate([values[each].depths[:, end] for each, end in ends]))
+        error = doubt[edge] * (noise / np.concatenate([values[each].parallax for each, _ in ends]) + 0.01)
+        item = np.unique(feature, return_inverse=True)[1]
+        return Readings(edge.astype(np.int32), item.astype(np.int32), logs, error.astype(np.float32))
+
+    typical = np.log([np.median(each.depths) for each in values], dtype=float)
+    excess = offsets([readings(batch) for batch in np.unique(pairs // _AT_ONCE)], typical, pull=1e-4)
     return np.exp(-excess), np.exp(typical - excess)

@@ -23,8 +23,6 @@ def directions(lenses: list[Lens], views: Views, tracks: Tracks) -> np.ndarray:
 
 def triangulate(centres: np.ndarray, rays: np.ndarray, point: np.ndarray, tolerance: float) -> np.ndarray:
     """[P, 3] where the [T, 3] rays of each `point` meet, ignoring any that miss by much over `tolerance` radians."""
-    if not len(point):
-        return np.zeros((0, 3))
     across = np.eye(3) - rays[:, :, None] * rays[:, None]  # [T, 3, 3]
     terms = np.column_stack([across.reshape(-1, 9), np.einsum("nij,nj->ni", across, centres)])
     weights = np.ones((len(rays), 1))
@@ -48,8 +46,12 @@ def spread(point: np.ndarray, rays: np.ndarray) -> np.ndarray:
 
 def misses(lenses: list[Lens], views: Views, positions: np.ndarray, tracks: Tracks) -> np.ndarray:
     """[T] radians between each sighting and its point."""
-    apart = rays_to(positions, views, tracks) - directions(lenses, views, tracks)
-    return np.nan_to_num(np.linalg.norm(apart, axis=1), nan=2.0)
+    found = np.zeros(len(tracks.view))
+    for rows, points, piece in tracks.pieces():
+        found[rows] = np.linalg.norm(
+            rays_to(positions[points], views, piece) - directions(lenses, views, piece), axis=1
+        )
+    return np.nan_to_num(found, nan=2.0)
 
 
 def rays_to(positions: np.ndarray, views: Views, tracks: Tracks) -> np.ndarray:
@@ -62,11 +64,14 @@ def assemble(lenses: list[Lens], views: Views, positions: np.ndarray, colors: np
 
     A point that came without sightings is taken on trust.
     """
-    confidence, (seen, point) = np.ones(len(positions)), np.unique(tracks.point, return_inverse=True)
-    rays = rays_to(positions, views, tracks)
-    noise = np.maximum(_means(point, misses(lenses, views, positions, tracks)[:, None])[:, 0], _LEAST_NOISE)
-    confidence[seen] = 1 / (1 + noise / (spread(point, rays) * np.sqrt(np.bincount(point))) / _HALF_CONFIDENCE)
-    depths = transform(np.linalg.inv(views.world_from_camera)[tracks.view], positions[tracks.point])[:, 2]
+    confidence, depths = np.ones(len(positions)), np.zeros(len(tracks.view))
+    camera_from_world = np.linalg.inv(views.world_from_camera)
+    for rows, points, piece in tracks.pieces():
+        own, point = positions[points], piece.point
+        noise = np.maximum(_means(point, misses(lenses, views, own, piece)[:, None])[:, 0], _LEAST_NOISE)
+        evidence = spread(point, rays_to(own, views, piece)) * np.sqrt(np.bincount(point))
+        confidence[points] = 1 / (1 + noise / evidence / _HALF_CONFIDENCE)
+        depths[rows] = transform(camera_from_world[piece.view], own[point])[:, 2]
     depth = Depth(views.frame[tracks.view], tracks.pixel, depths, confidence[tracks.point])
     return Geometry(lenses, views, Points(positions, colors, confidence), tracks, depth)
 

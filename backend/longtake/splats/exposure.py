@@ -1,12 +1,11 @@
 """Each frame's exposure and white balance: three gains in linear light, whose logarithms average zero."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
 from longtake.formats.cameras import Pinhole
-from longtake.geometry.averaging import offsets
+from longtake.geometry.averaging import Readings, offsets
 from longtake.geometry.groups import group_by_size
 from longtake.parallel import parallel_map
 from longtake.splats.color import linear_from_srgb
@@ -38,6 +37,6 @@ def solve_exposures(views: Sequence[View], samples: Samples, pinhole: Pinhole) -
     stops -= np.outer(radius, radius @ stops.mean(1) / (radius @ radius + 1e-9))
 
     noise, pull = np.full(len(view), _NOISE), _PULL * len(view) / len(views) / _NOISE**2
-    solved = partial(offsets, view, spot, noise=noise, prior=np.zeros(len(views)), pull=pull)
-    found = np.column_stack(parallel_map(solved, list(stops.T), lambda done: None))
+    channels, prior = [Readings(view, spot, each, noise) for each in stops.T], np.zeros(len(views))
+    found = np.column_stack(parallel_map(lambda each: offsets([each], prior, pull), channels, lambda done: None))
     return found - found.mean(0)
