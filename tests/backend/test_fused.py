@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from longtake.formats.cameras import Pinhole
 from longtake.splats.gaussians import LOG_SCALE, table_width
+from longtake.splats.horizons import open_horizons
 from longtake.splats.priors import DepthTarget
 from longtake.splats.steps.lesson import Lesson
 from longtake.splats.steps.plain import PlainSteps
@@ -38,7 +39,8 @@ def taught(device, is_fused, preset="standard", degree=3, pace=1.0, linear=True)
         t.views[1].without(torch.tensor([[True, False, False]], device=device)),
     ]
     rates, backgrounds = t.schedule.rates(9)[: table_width(degree)] * 5 * pace, np.eye(3)[:2] * 0.6 + 0.1
-    lesson = Lesson(views, t.poses.camera_from_world(), backgrounds, PINHOLE, rates, 0.1, PINHOLE.resized(4, 3))
+    sights = t.poses.camera_from_world(), open_horizons(2)
+    lesson = Lesson(views, *sights, backgrounds, PINHOLE, rates, 0.1, PINHOLE.resized(4, 3))
     if not is_fused:
         return p, PlainSteps(p, studio, t.schedule.recipe).take(lesson)
     from longtake.splats.steps import fused
@@ -58,6 +60,7 @@ def assert_alike(device, **case):
     np.testing.assert_allclose(outcome.terms[:, :3], plain.terms[:, :3], rtol=1e-3)
     np.testing.assert_allclose(outcome.terms[:, 3], plain.terms[:, 3], rtol=0.2)  # over those drawn, not those in view
     np.testing.assert_allclose(outcome.of_poses, plain.of_poses, atol=2e-3 * np.abs(plain.of_poses).max())
+    np.testing.assert_allclose(outcome.furthest, plain.furthest, rtol=1e-3)
     torch.testing.assert_close(torch.stack(outcome.glimpses).cpu(), torch.stack(plain.glimpses), atol=1e-3, rtol=1e-3)
     return actual
 

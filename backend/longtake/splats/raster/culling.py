@@ -3,24 +3,32 @@
 from functools import cache
 from math import hypot, log, sqrt
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from longtake.formats.cameras import Pinhole
 from longtake.splats.gaussians import Gaussians
+from longtake.splats.kernels.footprints import lens_of
 from longtake.splats.raster.interface import LEAST_ALPHA, Camera
 
 _REACH = sqrt(-2 * log(LEAST_ALPHA))  # standard deviations within which a Gaussian can be drawn
 
 
 @torch.no_grad()
-def rows_in_view(gaussians: Gaussians, camera: Camera) -> Tensor:
-    """A superset of the rows that are drawn: those whose bounding sphere may reach into the picture."""
+def rows_in_view(gaussians: Gaussians, camera: Camera, horizon: np.ndarray | None = None) -> Tensor:
+    """A superset of the rows that are drawn: those whose bounding sphere may reach into the picture.
+
+    On the CPU, any that are beyond the `horizon` are left out.
+    """
     planes = view_planes(camera) @ camera.camera_from_world[:3]  # [5, 4]
     if gaussians.table.device.type == "cpu":
-        from longtake.splats.kernels.cpu.culling import inside_planes
+        from longtake.splats.kernels.cpu.culling import hide, inside_planes
 
         inside = torch.from_numpy(inside_planes(gaussians.table.numpy(), planes.numpy(), camera.near))
+        if horizon is not None:
+            pose = camera.camera_from_world.detach().numpy()
+            hide(gaussians.table.numpy(), pose, lens_of(camera), horizon, inside.numpy())
     else:
         inside = reference_inside_planes(gaussians, planes, camera.near)
     inside[:1].fill_(True)  # never none: gsplat divides by their number, which kills the process

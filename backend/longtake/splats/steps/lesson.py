@@ -19,6 +19,7 @@ class Lesson:
 
     views: list[View]
     camera_from_world: np.ndarray  # [S, 4, 4]
+    horizons: np.ndarray  # [S, CELLS, CELLS] depths beyond which Gaussians may be left out
     backgrounds: np.ndarray  # [S, 3] in the blend space
     pinhole: Pinhole
     rates: np.ndarray  # for each column in use; all zero leaves the Gaussians alone
@@ -30,6 +31,7 @@ class Lesson:
 class Outcome:
     terms: np.ndarray  # [S, TERMS] unweighted
     of_poses: np.ndarray  # [S, 3, 4] the gradients of camera_from_world
+    furthest: np.ndarray  # [S, CELLS, CELLS] the depths that were seen
     glimpses: list[Tensor]  # [5, h, w] each: colour, depth and alpha as in a Render
 
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from longtake.job.recipe import TrainRecipe
 from longtake.splats.adam import adam_step
 from longtake.splats.gaussians import QUATERNION, Gaussians
+from longtake.splats.horizons import furthest_in
 from longtake.splats.photometric import photometric_loss
 from longtake.splats.population import Population
 from longtake.splats.priors import anchor_loss, depth_loss
@@ -27,10 +27,11 @@ class PlainSteps:
 
     def take(self, lesson: Lesson) -> Outcome:
         glimpses: list[Tensor] = []
-        terms, of_poses = zip(*(self._step(lesson, each, glimpses) for each in range(len(lesson.views))), strict=True)
-        return Outcome(torch.stack(terms).cpu().numpy(), np.stack(of_poses), glimpses)
+        found = zip(*(self._step(lesson, each, glimpses) for each in range(len(lesson.views))), strict=True)
+        terms, of_poses, furthest = (torch.stack(each).cpu().numpy() for each in found)
+        return Outcome(terms, of_poses, furthest, glimpses)
 
-    def _step(self, lesson: Lesson, index: int, glimpses: list[Tensor]) -> tuple[Tensor, np.ndarray]:
+    def _step(self, lesson: Lesson, index: int, glimpses: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         population, studio, recipe, pinhole = self.population, self.studio, self.recipe, lesson.pinhole
         view, learns = lesson.views[index], lesson.rates.any()
         pose = torch.tensor(lesson.camera_from_world[index], requires_grad=True)
@@ -38,13 +39,14 @@ class PlainSteps:
         if recipe.anchor_all:
             rows = torch.arange(len(population), device=studio.device)
         else:
-            rows = rows_in_view(population.gaussians, camera)
+            rows = rows_in_view(population.gaussians, camera, lesson.horizons[index])
         table = population.table[:, : len(lesson.rates)].index_select(0, rows).requires_grad_()
         gaussians = Gaussians(table)
 
         render = studio.rasterise(gaussians, camera)
+        channels = render.channels().detach()
         if lesson.glimpse:
-            glimpses.append(glimpse(render.channels().detach(), lesson.glimpse))
+            glimpses.append(glimpse(channels, lesson.glimpse))
         picture = render.srgb(lesson.backgrounds[index], view.gain)
         loss, photometric = photometric_loss(picture, view.target(pinhole, picture))
         depth = depth_loss(render, view.depth, studio.unit) if view.depth else loss.new_zeros(())
@@ -71,7 +73,7 @@ class PlainSteps:
             rates = torch.from_numpy(lesson.rates).to(studio.device)
             is_active = (is_drawn | recipe.anchor_all) & ~population.frozen.index_select(0, rows)
             adam_step(population, rows, is_active, table.grad, rates)
-        return torch.cat([photometric, torch.stack([depth, anchor]).detach()]), pose.grad[:3].numpy()
+        return torch.cat([photometric, torch.stack([depth, anchor]).detach()]), pose.grad[:3], furthest_in(channels)
 
 
 def overdraw(means: Tensor, log_scales: Tensor, camera: Camera) -> Tensor:

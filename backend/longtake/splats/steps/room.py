@@ -18,25 +18,25 @@ class Room:
 
     sizes: tuple[int, int] = (1, 1)
     _loads: dict[int, np.ndarray] = field(default_factory=dict)  # the last of each frame
-    _poses: dict[int, np.ndarray] = field(default_factory=dict)
+    _sights: dict[int, np.ndarray] = field(default_factory=dict)  # the pose and horizon that gave it
 
-    def note(self, lesson: Lesson, loads: np.ndarray) -> None:
-        for view, pose, load in zip(lesson.views, lesson.camera_from_world, loads, strict=True):
-            self._poses[view.frame], self._loads[view.frame] = pose, load
+    def note(self, lesson: Lesson, sights: np.ndarray, loads: np.ndarray) -> None:
+        for view, sight, load in zip(lesson.views, sights, loads, strict=True):
+            self._sights[view.frame], self._loads[view.frame] = sight, load
 
     def is_snug(self) -> bool:
         return _SNUG[0] < (np.max(list(self._loads.values()), axis=0) / self.sizes).max() < _SNUG[1]
 
-    def resize(self, lesson: Lesson, measure: Callable[[np.ndarray], np.ndarray]) -> None:
-        """`measure` gives the load at a pose. The heaviest views are measured, and the rest taken to follow them."""
+    def resize(self, sights: np.ndarray, measure: Callable[[np.ndarray], np.ndarray]) -> None:
+        """`measure` gives the load of a sight. The heaviest views are measured, and the rest taken to follow them."""
         if self._loads:
             frames, loads = list(self._loads), np.array(list(self._loads.values()), float)
             heaviest = np.unique(loads.argmax(0))
-            measured = np.array([measure(self._poses[frames[index]]) for index in heaviest])
+            measured = np.array([measure(self._sights[frames[index]]) for index in heaviest])
             loads *= (measured.max(0) + 1) / (loads.max(0) + 1)
             loads[heaviest] = measured
             self._loads = dict(zip(frames, loads, strict=True))
         else:
-            loads = np.array([measure(pose) for pose in lesson.camera_from_world[:_FIRST_PROBES]])
+            loads = np.array([measure(each) for each in sights[:_FIRST_PROBES]])
         in_view, pairs = (_HEADROOM * loads.max(0)).astype(int).tolist()
         self.sizes = in_view + 1, pairs + 1

@@ -13,6 +13,7 @@ from longtake.splats.kernels.footprints import COLUMNS, Lens, lens_of
 from longtake.splats.kernels.gpu.clusters import CLUSTER, Clusters, load_pose, mark_seen, store_bounds
 from longtake.splats.kernels.gpu.compile import Pointer, kernel
 from longtake.splats.kernels.gpu.warps import load_row, provided, store_packed
+from longtake.splats.kernels.horizon import CELLS, cell_of
 from longtake.splats.kernels.numbers import Real
 from longtake.splats.kernels.projection import bounds, project, ray_to
 from longtake.splats.kernels.shading import decoded, harmonics_along
@@ -32,7 +33,7 @@ class Projection(NamedTuple):
 
 @kernel
 def _project(
-    table: Pointer, count: Real, columns: Real, pose: Pointer, lens: Lens, linear: Real,
+    table: Pointer, count: Real, columns: Real, pose: Pointer, lens: Lens, linear: Real, horizon: Pointer,
     boxes: Pointer, near: Pointer, seen_clusters: Pointer, keeps_all: Real,
     footprints: Pointer, depths: Pointer, rows: Pointer, found: Pointer, room: Real,
 ) -> None:  # fmt: skip
@@ -43,6 +44,9 @@ def _project(
         p = project(shape, camera, lens)
         is_seen, x, y, _, _ = bounds(p, lens)
         is_seen &= row < count
+        angle = tl.maximum(tl.maximum(p.scales[0], p.scales[1]), p.scales[2]) / p.z
+        across, down, is_small = cell_of(p.slope_x, p.slope_y, angle, lens)
+        is_seen &= p.z < tl.load(horizon + down.to(tl.int32) * CELLS + across.to(tl.int32), is_seen & is_small, 1e38)
         seen = tl.sum(is_seen.to(tl.int32))
         if (seen > 0) | (keeps_all != 0):
             mark_seen(boxes + cluster, cluster, seen_clusters)
@@ -69,15 +73,17 @@ def _project(
 
 
 def forward(
-    table: Tensor, columns: int, camera: Camera, linear: bool, room: int, boxes: Tensor, keeps_all: bool = False
-) -> Projection:
+    table: Tensor, columns: int, camera: Camera, linear: bool, room: int, boxes: Tensor,
+    horizon: Tensor | None = None, keeps_all: bool = False,
+) -> Projection:  # fmt: skip
     """Only the first `columns` of the table count. `boxes` are its clusters' bounds, which this keeps up to date."""
     count, pose = len(table), camera.camera_from_world
     footprints, depths = table.new_empty(count + 1, COLUMNS), table.new_full((room,), inf)
     footprints[count].fill_(-1e9)
     rows, found = (table.new_empty(size, dtype=torch.int32) for size in (room, 1))
     clusters = Clusters.of(boxes, view_planes(camera), pose, camera.near)
-    scene = table, count, columns, pose, lens_of(camera), int(linear)
+    horizon = table.new_full((CELLS, CELLS), inf) if horizon is None else horizon
+    scene = table, count, columns, pose, lens_of(camera), int(linear), horizon
     lists = boxes, clusters.near, clusters.seen, int(keeps_all)
     _project[clusters.programs()](*scene, *lists, footprints, depths, rows, found.zero_(), room, num_warps=4)
     return Projection(footprints, rows.index_select(0, depths.argsort(stable=True)), found, clusters)
