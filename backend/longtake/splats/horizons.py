@@ -7,7 +7,6 @@ that was a mistake, the picture turns clear and the horizon opens again.
 from math import inf
 
 import numpy as np
-import torch
 from scipy.ndimage import maximum_filter
 from torch import Tensor
 from torch.nn.functional import interpolate
@@ -26,9 +25,9 @@ def open_horizons(views: int) -> np.ndarray:
 def furthest_in(channels: Tensor) -> Tensor:
     """[CELLS, CELLS] the greatest depth in each cell of a [5, H, W] render; infinite if any of it is clear."""
     depth, alpha = interpolate(channels[None, 3:], CELLS * _SAMPLES)[0]
-    return torch.where(alpha > _OPAQUE, depth, inf).view(CELLS, _SAMPLES, CELLS, _SAMPLES).amax((1, 3))
+    return depth.masked_fill_(alpha < _OPAQUE, inf).view(CELLS, _SAMPLES, CELLS, _SAMPLES).amax((1, 3))
 
 
 def horizons_from(furthest: np.ndarray) -> np.ndarray:
     """[V, CELLS, CELLS]. A small Gaussian can reach into the cells round its own."""
-    return _MARGIN * maximum_filter(furthest, 3, axes=(1, 2))
+    return _MARGIN * maximum_filter(np.where(np.isnan(furthest), inf, furthest), 3, axes=(1, 2))
