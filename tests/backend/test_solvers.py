@@ -41,7 +41,7 @@ def test_places_ignore_a_wrong_step():
     np.testing.assert_allclose(found - found[0], truth - truth[0], atol=0.01)
 
 
-def test_adjustment_evens_out_a_scale_that_shrinks_along_a_walk():
+def street_with_shrinking_scale():
     random, count, lens = np.random.default_rng(0), 800, Lens("SIMPLE_RADIAL", 640, 480, [500.0, 320, 240, 0])
     first = np.arange(-7, count).repeat(8)  # of the 8 views that see each point, as the camera passes a street
     points = random.uniform((2, -2, 5), (5, 2, 9), (len(first), 3)) + np.outer(first, (0.5, 0, 0)) - (1.75, 0, 0)
@@ -51,9 +51,22 @@ def test_adjustment_evens_out_a_scale_that_shrinks_along_a_walk():
     tracks, _ = Tracks(view, point, pixels).where(view >= 0)
     poses = np.tile(np.eye(4), (count, 1, 1))
     poses[:, 0, 3] = np.cumsum(np.geomspace(0.5, 0.4, count))
-    start = with_points([lens], Views.of(np.arange(count), poses), tracks, np.zeros_like(points), 1.0, ROUGH)
+    return with_points([lens], Views.of(np.arange(count), poses), tracks, np.zeros_like(points), 1.0, ROUGH)
 
-    path = bundle_adjust(start, 1.0, FINE).views.world_from_camera[:, :3, 3]
+
+def test_points_are_the_same_in_pieces_of_any_size(monkeypatch):
+    whole = street_with_shrinking_scale()
+    monkeypatch.setattr("longtake.geometry.result._PIECE", 333)
+
+    pieced = street_with_shrinking_scale()
+
+    assert len(whole.points) > 10 * 333
+    for part in ("points", "tracks", "depth"):
+        np.testing.assert_equal(vars(getattr(pieced, part)), vars(getattr(whole, part)))
+
+
+def test_adjustment_evens_out_a_scale_that_shrinks_along_a_walk():
+    path = bundle_adjust(street_with_shrinking_scale(), 1.0, FINE).views.world_from_camera[:, :3, 3]
 
     assert np.linalg.norm(path[-1] - path[-21]) == pytest.approx(np.linalg.norm(path[20] - path[0]), rel=0.02)
 
