@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from importlib import import_module
+from math import inf, nan
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ from scipy.spatial.transform import Rotation
 from longtake.formats import harmonics
 from longtake.formats.cameras import Pinhole
 from longtake.splats.gaussians import LOG_SCALE, OPACITY_LOGIT, Gaussians, table_width
-from longtake.splats.kernels.cpu.culling import inside_planes
+from longtake.splats.kernels.cpu.culling import unknown_bounds
+from longtake.splats.kernels.horizon import CELLS
 from longtake.splats.raster import reference
-from longtake.splats.raster.culling import reference_inside_planes, rows_in_view
+from longtake.splats.raster.culling import reference_inside_planes, rows_in_view, view_planes
 from longtake.splats.raster.interface import Camera
 from longtake.splats.studio import Studio
 
@@ -130,11 +132,33 @@ def test_culling_never_leaves_a_rasteriser_with_no_rows():
 
 
 def test_the_culling_kernel_matches_its_statement():
-    table, planes = random_scene(0, count=400)[0].float(), torch.randn(5, 4, generator=torch.Generator().manual_seed(0))
-    planes[:, 3] = torch.tensor([-2, -2, -2, -2, 2])
-    expected = reference_inside_planes(Gaussians(table), planes, 0.2)
+    table, camera = random_scene(0, count=400)
+    gaussians, camera = Gaussians(table.float()), replace(camera, camera_from_world=camera.camera_from_world.float())
+    expected = reference_inside_planes(gaussians, view_planes(camera) @ camera.camera_from_world[:3], camera.near)
     assert 0 < expected.sum() < len(table)
-    np.testing.assert_equal(inside_planes(table.numpy(), planes.numpy(), 0.2), expected.numpy())
+    assert set(rows_in_view(gaussians, camera).tolist()) == {0, *np.flatnonzero(expected)}
+
+
+def test_remembered_bounds_cull_the_same_rows_while_those_in_view_move():
+    random, camera = np.random.default_rng(0), random_scene(0)[1]
+    gaussians = Gaussians(torch.zeros(20_001, table_width(0)))
+    clumps = random.normal(0, 6, (101, 3)).repeat(200, 0)[: len(gaussians)]
+    gaussians.means[:] = torch.from_numpy(random.normal(clumps, 0.3))
+    gaussians.log_scales[:] = torch.from_numpy(random.normal(-5, 0.8, (len(gaussians), 3)))
+    gaussians.means[500::1000, 0], gaussians.means[700::1000, 2], gaussians.log_scales[900::1000] = nan, inf, nan
+    bounds, hidden = unknown_bounds(len(gaussians)), 0
+
+    for turn in Rotation.random(40, rng=random):
+        pose = torch.eye(4)
+        pose[:3] = torch.from_numpy(np.column_stack([turn.as_matrix(), random.normal(0, 3, 3)]))
+        camera, horizon = replace(camera, camera_from_world=pose), random.uniform(2, 12, (CELLS, CELLS)).astype("f")
+        rows = rows_in_view(gaussians, camera, horizon, bounds)
+
+        assert torch.equal(rows, rows_in_view(gaussians, camera, horizon))
+        hidden += len(rows_in_view(gaussians, camera)) - len(rows)
+        gaussians.means[rows[1:]] += torch.from_numpy(random.normal(0, 0.5, 3)).float()
+    assert hidden > 10_000
+    assert np.isfinite(bounds).all(1).mean() > 0.5
 
 
 @pytest.mark.parametrize("seed", range(3))

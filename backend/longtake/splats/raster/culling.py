@@ -9,6 +9,7 @@ from torch import Tensor
 
 from longtake.formats.cameras import Pinhole
 from longtake.splats.gaussians import Gaussians
+from longtake.splats.horizons import open_horizons
 from longtake.splats.kernels.footprints import lens_of
 from longtake.splats.raster.interface import LEAST_ALPHA, Camera
 
@@ -16,21 +17,23 @@ _REACH = sqrt(-2 * log(LEAST_ALPHA))  # standard deviations within which a Gauss
 
 
 @torch.no_grad()
-def rows_in_view(gaussians: Gaussians, camera: Camera, horizon: np.ndarray | None = None) -> Tensor:
+def rows_in_view(
+    gaussians: Gaussians, camera: Camera, horizon: np.ndarray | None = None, bounds: np.ndarray | None = None
+) -> Tensor:
     """A superset of the rows that are drawn: those whose bounding sphere may reach into the picture.
 
-    On the CPU, any that are beyond the `horizon` are left out.
+    On the CPU, any that are beyond the `horizon` are left out, and `bounds` remember the rest for the next call.
     """
     planes = view_planes(camera) @ camera.camera_from_world[:3]  # [5, 4]
     if gaussians.table.device.type == "cpu":
-        from longtake.splats.kernels.cpu.culling import hide, inside_planes
+        from longtake.splats.kernels.cpu.culling import in_view, no_bounds
 
-        inside = torch.from_numpy(inside_planes(gaussians.table.numpy(), planes.numpy(), camera.near))
-        if horizon is not None:
-            pose = camera.camera_from_world.detach().numpy()
-            hide(gaussians.table.numpy(), pose, lens_of(camera), horizon, inside.numpy())
-    else:
-        inside = reference_inside_planes(gaussians, planes, camera.near)
+        horizon = open_horizons(1)[0] if horizon is None else horizon
+        sight = planes.numpy(), camera.camera_from_world.detach().numpy(), lens_of(camera), horizon
+        found = in_view(gaussians.table.numpy(), no_bounds(len(gaussians)) if bounds is None else bounds, *sight)
+        found[:1] = True
+        return torch.from_numpy(np.flatnonzero(found))
+    inside = reference_inside_planes(gaussians, planes, camera.near)
     inside[:1].fill_(True)  # never none: gsplat divides by their number, which kills the process
     return inside.nonzero().squeeze(1)
 

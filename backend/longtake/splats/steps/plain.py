@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,6 +10,7 @@ from longtake.job.recipe import TrainRecipe
 from longtake.splats.adam import adam_step
 from longtake.splats.gaussians import QUATERNION, Gaussians
 from longtake.splats.horizons import furthest_in
+from longtake.splats.kernels.cpu.culling import unknown_bounds
 from longtake.splats.photometric import photometric_loss
 from longtake.splats.population import Population
 from longtake.splats.priors import anchor_loss, depth_loss
@@ -27,11 +29,12 @@ class PlainSteps:
 
     def take(self, lesson: Lesson) -> Outcome:
         glimpses: list[Tensor] = []
-        found = zip(*(self._step(lesson, each, glimpses) for each in range(len(lesson.views))), strict=True)
+        bounds = unknown_bounds(len(self.population))  # the table may have changed since the last lesson
+        found = zip(*(self._step(lesson, each, bounds, glimpses) for each in range(len(lesson.views))), strict=True)
         terms, of_poses, furthest = (torch.stack(each).cpu().numpy() for each in found)
         return Outcome(terms, of_poses, furthest, glimpses)
 
-    def _step(self, lesson: Lesson, index: int, glimpses: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    def _step(self, lesson: Lesson, index: int, bounds: np.ndarray, glimpses: list[Tensor]) -> tuple[Tensor, ...]:
         population, studio, recipe, pinhole = self.population, self.studio, self.recipe, lesson.pinhole
         view, learns = lesson.views[index], lesson.rates.any()
         pose = torch.tensor(lesson.camera_from_world[index], requires_grad=True)
@@ -39,7 +42,7 @@ class PlainSteps:
         if recipe.anchor_all:
             rows = torch.arange(len(population), device=studio.device)
         else:
-            rows = rows_in_view(population.gaussians, camera, lesson.horizons[index])
+            rows = rows_in_view(population.gaussians, camera, lesson.horizons[index], bounds)
         table = population.table[:, : len(lesson.rates)].index_select(0, rows).requires_grad_()
         gaussians = Gaussians(table)
 
