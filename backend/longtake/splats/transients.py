@@ -79,16 +79,20 @@ class Search:
         """The rows of the Gaussians that mostly depict what the masks cover. Nothing would ever correct those."""
         covers, masked = torch.zeros_like(self.photos[:, :1]), list(masks)
         covers[masked, 0] = covers.new_tensor(np.array(list(masks.values())))
-        # Most can be ruled out at once, since a ghost is covered in three views out of four that face it.
         suspects, images = torch.arange(len(gaussians), device=covers.device), torch.cat([self.photos, covers], 1)
-        for views in (slice(None, None, max(len(covers) // 16, 1)), slice(None)):
-            batches = suspects.split(max(_BATCH // len(covers[views]), 1))
-            faced, covered, votes = torch.cat(
-                [self._poll(gaussians, rows, images[views], self.poses[views]) for rows in batches], 1
-            )
-            is_ghost = (votes > 0) & (covered > _HIDDEN * faced)
-            suspects = suspects[is_ghost if views.step is None else (covered > 0) | (faced == 0)]
-        return suspects
+
+        def poll(views: slice | list[int]) -> Tensor:
+            pictures, poses = images[views], self.poses[views]
+            batches = suspects.split(max(_BATCH // len(poses), 1))
+            return torch.cat([self._poll(gaussians, rows, pictures, poses) for rows in batches], 1)
+
+        # Most can be ruled out at once, since a ghost is covered in three views out of four that face it.
+        faced, covered, _ = poll(slice(None, None, max(len(covers) // 16, 1)))
+        suspects = suspects[(covered > 0) | (faced == 0)]
+        if 2 * len(masked) < len(covers):  # on a long walk, those few views face little of the scene
+            suspects = suspects[poll(masked)[1] > 0]
+        faced, covered, votes = poll(slice(None))
+        return suspects[(votes > 0) & (covered > _HIDDEN * faced)]
 
     def _poll(self, gaussians: Gaussians, rows: Tensor, images: Tensor, poses: Tensor) -> Tensor:
         """[3, rows] how many views face each, how many of those mask it, and the vote of those that it resembles."""
