@@ -10,7 +10,7 @@ from longtake.worker import Runner
 
 # Where each kind of part ends, in shares of the stage's time. A shot in one block needs no survey and no mending.
 _IN_ONE = {"survey": 0.0, "train": 0.92, "mend": 0.92, "score": 0.99, "gather": 1.0}
-_IN_BLOCKS = {"survey": 0.1, "train": 0.75, "mend": 0.93, "score": 0.99, "gather": 1.0}
+_IN_BLOCKS = {"survey": 0.1, "train": 0.62, "mend": 0.93, "score": 0.99, "gather": 1.0}
 
 
 def train(task: Task, runner: Runner, emit: Listener) -> Outcome:

@@ -1,8 +1,4 @@
-"""Training one block, and mending it once its neighbours are known.
-
-A block trains on all that its views see, and keeps only what lies within it, so no surface is doubled. Its neighbours
-have drawn their side of the border a little differently, so it is then trained again briefly among them, frozen.
-"""
+"""Training one block. It trains on all that its views see, and keeps what lies within it, so no surface is doubled."""
 
 from dataclasses import dataclass, replace
 from math import ceil
@@ -12,33 +8,26 @@ import torch
 
 from longtake.formats.points import Points
 from longtake.geometry.extent import camera_distances
-from longtake.job import arrays
 from longtake.job.folder import replacing
 from longtake.job.recipe import Growth, TrainRecipe
 from longtake.job.task import Facts
-from longtake.splats.densify import is_healthy
 from longtake.splats.evaluate import collapse_warnings
 from longtake.splats.fitting import Fit, Surroundings, fit
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.memory import Allowance
-from longtake.splats.population import Population
-from longtake.splats.poses import CorrectedPoses
-from longtake.splats.previews import Previews
 from longtake.splats.samples import Samples
 from longtake.splats.scenery import Scenery
-from longtake.splats.schedule import Schedule
 from longtake.splats.shot import Corrections, Shot
-from longtake.splats.trainer import Trainer
 
+ALONE = 0.8  # the share of its steps that a block takes without its neighbours
 _OUTSIDE = 0.15  # the urgency of growth outside the block, against 1 within
 _COARSE_SHARE = 0.25  # of a block's splats, at most, come from the survey
 _FULL = 0.99  # of the splats that fit
 _NEARLY = 2.0  # seeds are taken from up to this many times as far as their nearest camera
-_MENDING, _MENDED_FROM = 0.3, 0.4  # its steps as a share of the block's, and where it takes up the schedule
 
 
 @dataclass(frozen=True)
-class _Masks:
+class Masks:
     views: np.ndarray  # [M] among those that trained the block
     passing: np.ndarray  # [M, h, w]
 
@@ -46,14 +35,14 @@ class _Masks:
 def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
     if shot.coarse and shot.task.job.is_stopping() and not shot.checkpoint("train", block).path.exists():
         return _left_coarse(shot, block, allowance)
-    chosen = _members(shot, block) if shot.coarse else np.arange(len(shot.frames))
+    chosen = shot.members(block) if shot.coarse else np.arange(len(shot.frames))
     done = (_fit_block if shot.coarse else _fit_whole)(shot, block, chosen, allowance)
     if len(shot.partition) * shot.facts["shots"] > 1:
         shot.show(block, done)
 
     is_home, gains = shot.partition.is_home(block)[chosen], np.array([view.gain for view in done.views])
     shot.save("train", block, "cameras", Corrections(chosen[is_home], done.poses[is_home], gains[is_home]))
-    shot.save("train", block, "masks", _Masks(np.array(list(done.masks), int), np.array(list(done.masks.values()))))
+    shot.save("train", block, "masks", Masks(np.array(list(done.masks), int), np.array(list(done.masks.values()))))
     facts, schedule = shot.deliver("train", block, _own(shot, block, done.gaussians)), done.schedule
     if facts["gaussians"] and not shot.task.job.is_stopping():
         for warning in collapse_warnings(facts | {"gaussians": len(done.gaussians)}, schedule.seeds, schedule.spacing):
@@ -69,39 +58,6 @@ def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
         "median_spacing": schedule.spacing,
         "sightings": schedule.sightings,
     }
-
-
-def mend(shot: Shot, block: int, allowance: Allowance) -> Facts:
-    chosen, cameras, trained = _members(shot, block), shot.cameras("survey", "train"), shot.found("train", block)
-    allowance = allowance.without_growth()
-    poses, room = cameras.world_from_camera[chosen], allowance.gaussians()
-    seen = np.flatnonzero(shot.partition.shares[chosen].any(0)).tolist()
-    scenery, neighbours = Scenery(poses, shot.device), [shot.splats(each) for each in seen if each != block]
-    own = scenery.load([shot.path("train", block, "ply")], trained["gaussians"])
-    others = scenery.load(neighbours, max(room - len(own), len(own) // 10))
-    gaussians, count = Gaussians(torch.cat([own.table, others.table])), len(own)
-    del own, others
-    reach = camera_distances(poses, gaussians.means[:count].cpu().numpy())
-    population = Population.of(gaussians, np.zeros(len(gaussians), bool), np.pad(reach, (0, len(gaussians) - count)))
-    population.frozen[count:], size, sightings = True, len(population), trained["sightings"]
-    del gaussians
-
-    views = shot.views(chosen, allowance.photos(size, shot.pinhole), cameras)
-    steps, coverage = ceil(_MENDING * trained["steps"]), sightings / len(views) / _MENDING
-    recipe = replace(shot.recipe, densify_until=0.0, coarse_until=0.0, correct_poses=False, ignore_passing=False)
-    schedule = Schedule(recipe, shot.pinhole, steps, size, size, 0.0, sightings, coverage, _MENDED_FROM)
-    watch = Previews(shot.task, shot.number, block).offer
-    trainer = Trainer(population, views, CorrectedPoses(poses), shot.studio, schedule, watch=watch)
-    masks = arrays.load(shot.path("train", block, "masks"), _Masks)
-    trainer.mask_out(dict(zip(masks.views.tolist(), masks.passing, strict=True)))
-    shot.checkpoint("mend", block).run(trainer, shot.task.begin("Mending seams", 0, 1))
-    return shot.deliver(
-        "mend", block, Gaussians(population.table[~population.frozen & is_healthy(population.gaussians)])
-    )
-
-
-def _members(shot: Shot, block: int) -> np.ndarray:
-    return shot.partition.members(block, ~shot.is_held_out)
 
 
 def _fit_whole(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance) -> Fit:
@@ -120,7 +76,8 @@ def _fit_block(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance)
 
     assert shot.coarse
     coarse = Scenery(poses[chosen], shot.device).load([shot.coarse], int(_COARSE_SHARE * splats))
-    around = Surroundings(coarse, lambda means: torch.where(shot.is_within(block, means), 1.0, _OUTSIDE))
+    end = ALONE if len(shot.partition) > 1 else 1.0
+    around = Surroundings(coarse, lambda means: torch.where(shot.is_within(block, means), 1.0, _OUTSIDE), end)
     views, facts = shot.views(chosen, allowance.photos(splats, shot.pinhole), cameras), shot.facts | {"adjusted": True}
     on_progress = shot.task.begin(f"Training block {block + 1} of {len(shot.partition)}", 0, 1)
     checkpoint, watch = shot.checkpoint("train", block), shot.previews(block).offer

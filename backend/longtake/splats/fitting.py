@@ -55,6 +55,7 @@ class Surroundings:
 
     coarse: Gaussians  # to start from, beside the seeds
     urgency: Callable[[Tensor], Tensor]
+    end: float  # the share of the steps to take; the rest wait for its neighbours
 
 
 def held_out(count: int, every: int) -> np.ndarray:
@@ -96,7 +97,9 @@ def fit(
     studio = Studio(device, recipe.blend == "linear", float(np.median(reach)), gpu_rasteriser=recipe.rasteriser)
     seen_by = max(float(sightings(poses[~is_held_out], seeds.positions, reach, pinhole).sum(0).mean()), 1.0)
     sizes = recipe.steps.at(len(views)), len(population), most_splats
-    schedule = Schedule(recipe, pinhole, *sizes, spacing, seen_by, seen_by / len(training))
+    schedule = Schedule(
+        recipe, pinhole, *sizes, spacing, seen_by, seen_by / len(training), end=around.end if around else 1.0
+    )
     corrected = CorrectedPoses(poses[~is_held_out], _STIFFNESS * pinhole.fx**2 * (not is_rough))
     trainer = Trainer(population, start.views, corrected, studio, schedule, around.urgency if around else None, watch)
     (checkpoint.run if checkpoint else Trainer.run)(trainer, on_progress)

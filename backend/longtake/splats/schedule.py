@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
@@ -54,6 +55,12 @@ class Schedule:
     sightings: float = _WELL_SEEN  # how many views see a typical Gaussian
     coverage: float = 1.0  # and their share of all
     start: float = 0.0  # above zero, it takes up splats that are already trained
+    end: float = 1.0  # below one, only that share of the steps is taken
+
+    @property
+    def last(self) -> int:
+        """The number of steps to take."""
+        return ceil(self.end * self.steps)
 
     @property
     def longest_lesson(self) -> int:
@@ -107,7 +114,7 @@ class Schedule:
 
     @cached_property
     def _work(self) -> tuple[np.ndarray, np.ndarray]:
-        steps = np.linspace(0, self.steps, 100).astype(int)
+        steps = np.linspace(0, self.last, 100).astype(int)
         growth = np.minimum(steps / (self.steps * self.recipe.densify_until + 1), 1)
         costs = [(self.pinhole_at(step).width / self.pinhole.width) ** 2 for step in steps] + growth + 0.3
         spent = np.cumsum(costs) - costs[0]

@@ -69,6 +69,10 @@ class Shot:
     def found(self, kind: str, block: int = 0) -> Facts:
         return (self.ledger.outcome(Part(kind, self.number, block)) or ({}, []))[0]
 
+    def members(self, block: int) -> np.ndarray:
+        """The views that train it."""
+        return self.partition.members(block, ~self.is_held_out)
+
     def splats(self, block: int) -> Path:
         """The latest."""
         return self.path("mend" if self.found("mend", block) else "train", block, "ply")

@@ -5,11 +5,11 @@ from functools import partial
 from longtake.formats.cameras import CameraTrack
 from longtake.gpu import device_name, peak_vram_gb
 from longtake.job.task import Facts, Task
-from longtake.splats import block, gather, scoring, survey
+from longtake.splats import block, gather, mending, scoring, survey
 from longtake.splats.memory import Allowance, within
 from longtake.splats.shot import Shot
 
-_WORK = {"survey": survey.run, "train": block.train, "mend": block.mend, "score": scoring.run}
+_WORK = {"survey": survey.run, "train": block.train, "mend": mending.run, "score": scoring.run}
 
 
 def run(task: Task) -> Facts:

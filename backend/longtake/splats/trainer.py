@@ -53,8 +53,8 @@ class Trainer:
     def lessons(self) -> Iterator[float]:
         """Take the steps that the history lacks, a few at a time. Yields the share of the work that is done."""
         taken = sum(map(len, self.history))
-        for start in range(0, self.schedule.steps, len(self.views)):
-            order = self._random.permutation(len(self.views))[: self.schedule.steps - start]
+        for start in range(0, self.schedule.last, len(self.views)):
+            order = self._random.permutation(len(self.views))[: self.schedule.last - start]
             if len(order := order[max(taken - start, 0) :]):
                 yield from self._epoch(max(start, taken), order)
 
