@@ -2,11 +2,14 @@
 
 import json
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 import torch
 
+from demo.campus import Campus
+from demo.truth import write_data_set
 from longtake.formats.cameras import Pinhole
 from longtake.formats.splats import Splats, count_in
 from longtake.job.errors import LongtakeError
@@ -19,7 +22,7 @@ from longtake.splats.photos import Photos
 from longtake.splats.scenery import Scenery
 from longtake.video.images import read_image, write_image
 from longtake.video.keyframes import image_path
-from toy_scene import CPU, population
+from toy_scene import CPU, population, trainer
 
 SETTINGS = Settings(preset="draft", holdout=4, steps=500, max_splats=9000, device="cpu")
 
@@ -49,6 +52,30 @@ def test_past_its_budget_a_scene_is_trained_in_blocks_and_looks_as_good(jobs):
     assert sum(count_in(jobs[1] / name) for name in cut["splat_files"]) == cut["gaussians"] <= 9000
     assert cut["points"] == pytest.approx(whole["points"], rel=0.3)
     assert not (jobs[1] / "train.progress").exists()
+
+
+def test_a_shot_that_blocks_cannot_help_takes_all_its_steps_whole(tmp_path):
+    few_steps = Campus(112, 63, frames=12, rate=30)
+    footage = write_data_set(tmp_path / "walk", few_steps, few_steps.world_from_camera, 100)
+    settings, events = replace(SETTINGS, steps=100), []
+    recipe = recipe_for(settings)
+    recipe = replace(recipe, train=replace(recipe.train, memory_budget=0.02))
+
+    reconstruct(footage, tmp_path / "job", settings, events.append, recipe=recipe)
+
+    assert any("Surveying" in getattr(each, "activity", "") for each in events)
+    assert (report_of(tmp_path / "job")["blocks"], report_of(tmp_path / "job")["steps"]) == ([1], 100)
+
+
+def test_a_block_stops_partway_through_the_schedule_of_a_whole_shot():
+    whole, block = trainer("standard"), trainer("standard")
+    block.schedule = replace(block.schedule, end=0.7)
+
+    done = list(block.lessons())
+    list(islice(whole.lessons(), len(done)))
+
+    assert (sum(map(len, block.history)), done[-1]) == (7, 1.0)
+    np.testing.assert_allclose(np.concatenate(block.history), np.concatenate(whole.history), rtol=1e-4)
 
 
 def test_render_and_export_take_all_blocks(longtake, jobs, tmp_path):
