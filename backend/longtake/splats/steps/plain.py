@@ -10,7 +10,6 @@ from longtake.job.recipe import TrainRecipe
 from longtake.splats.adam import adam_step
 from longtake.splats.gaussians import QUATERNION, Gaussians
 from longtake.splats.horizons import furthest_in
-from longtake.splats.kernels.cpu.culling import unknown_bounds
 from longtake.splats.photometric import photometric_loss
 from longtake.splats.population import Population
 from longtake.splats.priors import anchor_loss, depth_loss
@@ -28,6 +27,8 @@ class PlainSteps:
     longest: int = 8
 
     def take(self, lesson: Lesson) -> Outcome:
+        from longtake.splats.kernels.cpu.culling import unknown_bounds  # the fused step does without Numba
+
         glimpses: list[Tensor] = []
         bounds = unknown_bounds(len(self.population))  # the table may have changed since the last lesson
         found = zip(*(self._step(lesson, each, bounds, glimpses) for each in range(len(lesson.views))), strict=True)

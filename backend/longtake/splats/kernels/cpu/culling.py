@@ -13,6 +13,7 @@ from longtake.splats.kernels.cpu.compile import threaded
 from longtake.splats.kernels.cpu.project import read
 from longtake.splats.kernels.footprints import Lens
 from longtake.splats.kernels.horizon import cell_of
+from longtake.splats.kernels.numbers import Real
 from longtake.splats.kernels.vectors import Vector, add, dot, scaled
 
 _RUN = 64  # rows
@@ -33,7 +34,7 @@ def _distance(planes: np.ndarray, plane: int, point: Vector) -> float:
     return dot(read(planes, plane, 0), point) + planes[plane, 3]
 
 
-def _may_show(centre: Vector, radius: float, scale: float, sight: tuple) -> bool:
+def _may_show(centre: Vector, radius: Real, scale: Real, sight: tuple) -> bool:
     """Whether any Gaussian of up to that `scale` can, with its mean in that ball."""
     planes, lengths, pose, lens, horizon = sight
     for side in range(4):
