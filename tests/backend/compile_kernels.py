@@ -13,11 +13,11 @@ from longtake.splats.kernels import gpu
 from longtake.splats.kernels.footprints import lens_of
 from longtake.splats.kernels.gpu import update
 from longtake.splats.steps import fused
-from toy_scene import PINHOLE, Eager, trainer
+from toy_scene import PINHOLE, trainer
 
 
 def launch_everything():
-    fused.Recorder = Eager
+    fused.Recorder = object
     t = trainer("standard")
     steps = fused.FusedSteps(t.population, t.studio, t.schedule.recipe)
     steps._room.sizes = 64, 64

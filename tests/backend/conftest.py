@@ -11,6 +11,7 @@ import torch
 from demo.campus import Campus
 from demo.truth import write_data_set
 from demo.walk import Walk
+from pretend_card import card
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is imported
@@ -37,9 +38,10 @@ def device(request):
 
 @pytest.fixture
 def triton_device():
-    """The GPU, or else the CPU, where Triton's interpreter runs the same kernels slowly."""
+    """The GPU, or else a pretend one, where Triton's interpreter runs the same kernels slowly."""
     pytest.importorskip("triton")
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    with card(interprets=True):
+        yield torch.device("cuda")
 
 
 @dataclass

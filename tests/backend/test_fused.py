@@ -16,15 +16,14 @@ from longtake.splats.gaussians import LOG_SCALE, table_width
 from longtake.splats.horizons import open_horizons
 from longtake.splats.priors import DepthTarget
 from longtake.splats.steps.lesson import Lesson
-from longtake.splats.steps.plain import PlainSteps
 from longtake.splats.steps.room import Room
-from toy_scene import Eager, trainer
+from toy_scene import CPU, trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's, about masked lanes
 PINHOLE = Pinhole(19, 10, 14.0, 14.0, 10.0, 5.5)
 
 
-def taught(device, is_fused, preset="standard", degree=3, pace=1.0, linear=True):
+def taught(device, preset="standard", degree=3, pace=1.0, linear=True):
     """The population, and the outcome of two steps with every loss at work."""
     t = trainer(preset, device=device, count=40, anchor_weight=3.0, overdraw_weight=0.01)
     p, studio, noise = t.population, replace(t.studio, linear=linear), torch.Generator().manual_seed(0)
@@ -41,18 +40,11 @@ def taught(device, is_fused, preset="standard", degree=3, pace=1.0, linear=True)
     rates, backgrounds = t.schedule.rates(9)[: table_width(degree)] * 5 * pace, np.eye(3)[:2] * 0.6 + 0.1
     sights = t.poses.camera_from_world(), open_horizons(2)
     lesson = Lesson(views, *sights, backgrounds, PINHOLE, rates, 0.1, PINHOLE.resized(4, 3))
-    if not is_fused:
-        return p, PlainSteps(p, studio, t.schedule.recipe).take(lesson)
-    from longtake.splats.steps import fused
-
-    with pytest.MonkeyPatch.context() as patch:
-        if device.type == "cpu":
-            patch.setattr(fused, "Recorder", Eager)
-        return p, fused.FusedSteps(p, studio, t.schedule.recipe).take(lesson)
+    return p, replace(t, studio=studio).steps.take(lesson)
 
 
 def assert_alike(device, **case):
-    (actual, outcome), (expected, plain) = taught(device, True, **case), taught(torch.device("cpu"), False, **case)
+    (actual, outcome), (expected, plain) = taught(device, **case), taught(CPU, **case)
     for each in fields(expected):
         wanted = getattr(expected, each.name).double()
         errors = (getattr(actual, each.name).cpu().double() - wanted).norm(dim=0)

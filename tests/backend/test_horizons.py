@@ -7,8 +7,7 @@ import pytest
 import torch
 
 from longtake.formats.cameras import Pinhole
-from longtake.splats.steps.plain import PlainSteps
-from toy_scene import Eager, trainer
+from toy_scene import trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's, about masked lanes
 PINHOLE = Pinhole(32, 16, 32.0, 32.0, 16.0, 8.0)
@@ -17,7 +16,7 @@ HIDDEN, LARGE, BESIDE, CLOSE_BEHIND = range(18, 22)
 
 
 @pytest.fixture(params=["plain", "fused"])
-def street(request, monkeypatch):
+def street(request):
     """A wall fills the left of the picture, and lets a little light through."""
     device = request.getfixturevalue("triton_device") if request.param == "fused" else torch.device("cpu")
     t = trainer("standard", device=device, count=22, correct_poses=False, coarse_until=0.0, pace=1e-6)
@@ -27,13 +26,6 @@ def street(request, monkeypatch):
     gaussians.log_scales[:] = torch.tensor([0.3] * 18 + [0.07, 0.5, 0.07, 0.017]).log()[:, None]
     gaussians.opacity_logits[:] = 0.8
     t.schedule, t.poses = replace(t.schedule, pinhole=PINHOLE), type(t.poses)(np.tile(np.eye(4), (2, 1, 1)))
-    t.steps = PlainSteps(t.population, t.studio, t.schedule.recipe)
-    if request.param == "fused":
-        from longtake.splats.steps import fused
-
-        if device.type == "cpu":
-            monkeypatch.setattr(fused, "Recorder", Eager)
-        t.steps = fused.FusedSteps(t.population, t.studio, t.schedule.recipe)
     return t
 
 

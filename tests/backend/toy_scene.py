@@ -20,13 +20,6 @@ CPU = torch.device("cpu")
 PINHOLE = Pinhole(48, 32, 40.0, 40.0, 24.0, 16.0)
 
 
-class Eager:
-    """Stands in for the recorder of CUDA graphs where there is no GPU."""
-
-    def record(self, work):
-        self.replay = work
-
-
 def population(count=200, scale=1.0, device=CPU):
     """The first half is ahead of the origin and the second behind it; even rows came from dense seeds."""
     generator = np.random.default_rng(0)
