@@ -43,3 +43,11 @@ def test_what_is_far_behind_a_wall_is_left_out_until_the_wall_is_gone(street):
     left_out(street)
 
     assert left_out(street) == set()
+
+
+@pytest.mark.parametrize("street", ["plain"], indirect=True)
+def test_a_view_that_brings_its_horizon_leaves_that_out_from_its_first_step(street):
+    left_out(street)
+    views = [replace(view, horizon=horizon) for view, horizon in zip(street.views, street.horizons, strict=True)]
+
+    assert left_out(replace(street, views=views)) == {HIDDEN}

@@ -10,11 +10,17 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from longtake.formats.cameras import CameraTrack
 from longtake.formats.splats import count_in
 from longtake.job.errors import InputError
+from longtake.job.folder import Job
+from longtake.job.ledger import Part
+from longtake.job.recipe import recipe_for
 from longtake.job.settings import Settings
+from longtake.job.task import Task
 from longtake.pipeline import reconstruct
 from longtake.splats.checkpoint import Checkpoint
+from longtake.splats.shot import Shot
 from toy_scene import trainer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals and limits")
@@ -86,6 +92,27 @@ def test_stopping_keeps_a_whole_scene_and_the_same_command_finishes_it(longtake,
     assert not any("block 1 of" in each["activity"] for each in outcome.of("progress"))
     assert (report_of(tmp_path)["stopped"], report_of(tmp_path)["warnings"]) == (False, [])
     assert report_of(tmp_path)["holdout_psnr"] > stopped["holdout_psnr"] + 1
+
+
+def test_each_part_hands_its_horizons_on_and_a_job_without_them_goes_on_too(longtake, data_set, tmp_path):
+    with running(data_set, tmp_path, "--blocks=2") as (_, events):
+        until_saved(events, tmp_path, 1, "train.0.1")
+    task = Task("train", data_set, job := Job(tmp_path), recipe_for(Settings("draft", holdout=4)), "cpu", id)
+    shot = Shot(task, CameraTrack.read(job.folder("refine")), 0)
+    surveyed, trained = (
+        np.array([view.horizon for view in shot.views(np.arange(len(shot.frames)), 0, *kinds)])
+        for kinds in (["survey"], ["survey", "train"])
+    )
+
+    assert np.isfinite(surveyed).any((1, 2)).all()
+    assert np.array_equal((trained != surveyed).any((1, 2)), shot.partition.is_home(0) & ~shot.is_held_out)
+
+    for part in (Part("survey"), Part("train")):  # as 0.1.0 left them
+        shot.ledger.path(part, "horizons").unlink()
+        shot.ledger.record(part, shot.ledger.outcome(part), finished=True)
+    outcome = longtake("reconstruct", data_set, "-o", tmp_path, *FLAGS, "--blocks=2")
+    assert not any("block 1 of" in each["activity"] for each in outcome.of("progress"))
+    assert report_of(tmp_path)["holdout_psnr"] > 20
 
 
 def test_a_write_that_fails_is_named_and_leaves_the_last_checkpoint_whole(data_set, tmp_path):

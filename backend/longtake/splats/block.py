@@ -14,6 +14,7 @@ from longtake.job.task import Facts
 from longtake.splats.evaluate import collapse_warnings
 from longtake.splats.fitting import Fit, Surroundings, fit
 from longtake.splats.gaussians import Gaussians
+from longtake.splats.horizons import Horizons
 from longtake.splats.memory import Allowance
 from longtake.splats.samples import Samples
 from longtake.splats.scenery import Scenery
@@ -42,6 +43,8 @@ def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
 
     is_home, gains = shot.partition.is_home(block)[chosen], np.array([view.gain for view in done.views])
     shot.save("train", block, "cameras", Corrections(chosen[is_home], done.poses[is_home], gains[is_home]))
+    if shot.coarse:
+        shot.save("train", block, "horizons", Horizons(chosen[is_home], done.horizons[is_home]))
     shot.save("train", block, "masks", Masks(np.array(list(done.masks), int), np.array(list(done.masks.values()))))
     facts, schedule = shot.deliver("train", block, _own(shot, block, done.gaussians)), done.schedule
     if facts["gaussians"] and not shot.task.job.is_stopping():
@@ -62,15 +65,15 @@ def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
 
 def _fit_whole(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance) -> Fit:
     splats = allowance.gaussians(shot.recipe.splats.at(len(chosen)))
-    views = shot.views(chosen, allowance.photos(splats, shot.pinhole), None)
+    views = shot.views(chosen, allowance.photos(splats, shot.pinhole))
     recipe, on_progress = replace(shot.recipe, splats=Growth.fixed(splats)), shot.task.begin("Training", 0, 1)
     checkpoint, watch = shot.checkpoint("train", block), shot.previews(block).offer
     return fit(views, shot.seeds(), shot.pinhole, recipe, shot.facts, shot.device, on_progress, checkpoint, watch=watch)
 
 
 def _fit_block(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance) -> Fit:
-    cameras, recipe, seeds = shot.cameras("survey"), _share_of(shot, len(chosen), allowance), shot.seeds()
-    poses, splats = cameras.world_from_camera, recipe.splats.least
+    recipe, seeds = _share_of(shot, len(chosen), allowance), shot.seeds()
+    poses, splats = shot.cameras("survey").world_from_camera, recipe.splats.least
     reach, own_reach = (camera_distances(each, seeds.positions) for each in (poses, poses[chosen]))
     seeds = seeds[(own_reach <= _NEARLY * reach) | shot.is_within(block, torch.from_numpy(seeds.positions)).numpy()]
 
@@ -78,7 +81,7 @@ def _fit_block(shot: Shot, block: int, chosen: np.ndarray, allowance: Allowance)
     coarse = Scenery(poses[chosen], shot.device).load([shot.coarse], int(_COARSE_SHARE * splats))
     end = ALONE if len(shot.partition) > 1 else 1.0
     around = Surroundings(coarse, lambda means: torch.where(shot.is_within(block, means), 1.0, _OUTSIDE), end)
-    views, facts = shot.views(chosen, allowance.photos(splats, shot.pinhole), cameras), shot.facts | {"adjusted": True}
+    views, facts = shot.views(chosen, allowance.photos(splats, shot.pinhole), "survey"), shot.facts | {"adjusted": True}
     on_progress = shot.task.begin(f"Training block {block + 1} of {len(shot.partition)}", 0, 1)
     checkpoint, watch = shot.checkpoint("train", block), shot.previews(block).offer
     return fit(views, seeds, shot.pinhole, recipe, facts, shot.device, on_progress, checkpoint, around, watch)

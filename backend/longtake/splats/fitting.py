@@ -47,6 +47,7 @@ class Fit:
     dense_points: Points
     curves: dict[str, list[float]]
     masks: dict[int, np.ndarray]  # of what is passing, by training view
+    horizons: np.ndarray  # [T, CELLS, CELLS] of the training views
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def fit(
     population.select(is_healthy(population.gaussians).nonzero().squeeze(1))
     if not len(population):
         raise LongtakeError("Training left no visible splats, so the solved cameras cannot match the pictures.")
-    learnt = start.points, trainer.curves(), trainer.masks
+    learnt = start.points, trainer.curves(), trainer.masks, trainer.horizons
     return Fit(population.gaussians, population.reach, studio, schedule, views, is_held_out, poses, is_rough, *learnt)
 
 

@@ -4,6 +4,7 @@ A view's horizon is a coarse grid of depths, taken from its last step. Small Gau
 that was a mistake, the picture turns clear and the horizon opens again.
 """
 
+from dataclasses import dataclass
 from math import inf
 
 import numpy as np
@@ -16,6 +17,14 @@ from longtake.splats.kernels.horizon import CELLS
 _SAMPLES = 16  # pixels along each side of a cell
 _OPAQUE = 0.9  # alpha
 _MARGIN = 1.4  # on depth
+
+
+@dataclass(frozen=True)
+class Horizons:
+    """As one part of training leaves them for the next."""
+
+    views: np.ndarray  # [V] among the shot's keyframes
+    depths: np.ndarray  # [V, CELLS, CELLS]
 
 
 def open_horizons(views: int) -> np.ndarray:

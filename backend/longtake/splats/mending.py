@@ -28,11 +28,11 @@ _START = 0.7  # where it takes up the schedule: a little way back, since the spl
 
 
 def run(shot: Shot, block: int, allowance: Allowance) -> Facts:
-    chosen, cameras, trained = shot.members(block), shot.cameras("survey", "train"), shot.found("train", block)
-    poses, allowance = cameras.world_from_camera[chosen], allowance.without_growth()
+    chosen, trained = shot.members(block), shot.found("train", block)
+    poses, allowance = shot.cameras("survey", "train").world_from_camera[chosen], allowance.without_growth()
     population = _among_its_neighbours(shot, block, chosen, poses, allowance.gaussians())
     size, sightings = len(population), trained["sightings"]
-    views = shot.views(chosen, allowance.photos(size, shot.pinhole), cameras)
+    views = shot.views(chosen, allowance.photos(size, shot.pinhole), "survey", "train")
 
     steps, coverage = ceil(trained["steps"] * (1 - ALONE) / ALONE), sightings / len(views) / (1 - ALONE)
     recipe = replace(shot.recipe, densify_until=0.0, coarse_until=0.0, correct_poses=False, ignore_passing=False)

@@ -34,7 +34,7 @@ def run(shot: Shot, block: int, allowance: Allowance) -> Facts:
     gaussians = Scenery(poses, shot.device).load(files, allowance.gaussians())
     if len(gaussians) < sum(map(count_in, files)):
         shot.task.warn("Not all splats fit in memory, so the report draws those that look largest, and may score low.")
-    views = shot.views(chosen, allowance.photos(len(gaussians), shot.pinhole), cameras)
+    views = shot.views(chosen, allowance.photos(len(gaussians), shot.pinhole), "survey", "train")
     if len(held_out) and shot.recipe.correct_poses:
         is_rough = shot.found("survey").get("is_rough") or shot.found("train", block)["is_rough"]
         poses = fit_poses(gaussians, views, shot.studio, shot.pinhole, is_rough).world_from_camera()

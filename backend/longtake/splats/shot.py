@@ -1,5 +1,6 @@
 """One shot as each part of training finds it: its keyframes, and what earlier parts have left in the ledger."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from longtake.splats.checkpoint import Checkpoint
 from longtake.splats.evaluate import structure
 from longtake.splats.fitting import Fit, held_out
 from longtake.splats.gaussians import Gaussians
+from longtake.splats.horizons import Horizons, open_horizons
 from longtake.splats.partition import Partition
 from longtake.splats.previews import Previews
 from longtake.splats.studio import Studio
@@ -96,21 +98,27 @@ class Shot:
         """Of every keyframe, after the parts of these kinds."""
         count = len(self.frames)
         cameras = Corrections(np.arange(count), self.track.uncorrected[self.frames], np.ones((count, 3)))
-        for path in (self.path(kind, block, "cameras") for kind in kinds for block in range(len(self.partition))):
-            if path.exists():
-                each = arrays.load(path, Corrections)
-                cameras.world_from_camera[each.views], cameras.gains[each.views] = each.world_from_camera, each.gains
+        for each in self._left_by(kinds, "cameras", Corrections):
+            cameras.world_from_camera[each.views], cameras.gains[each.views] = each.world_from_camera, each.gains
         return cameras
 
-    def views(
-        self, chosen: np.ndarray, kept: int, after: Corrections | None, size: Pinhole | None = None
-    ) -> list[View]:
+    def views(self, chosen: np.ndarray, kept: int, *kinds: str, size: Pinhole | None = None) -> list[View]:
+        """As the parts of these kinds have left them."""
         views = load_views(self.task.job, self.track, self.frames[chosen], size or self.pinhole, kept, self.device)
-        if after is None:
+        if not kinds:
             return views
-        white = CLIPPED if self.recipe.match_exposure else View.white
-        rows = zip(views, after.world_from_camera[chosen], after.gains[chosen], strict=True)
-        return [replace(view, world_from_camera=pose, gain=gain, white=white) for view, pose, gain in rows]
+        cameras, horizons = self.cameras(*kinds), open_horizons(len(self.frames))
+        for each in self._left_by(kinds, "horizons", Horizons):
+            horizons[each.views] = each.depths
+        poses, white = cameras.world_from_camera, CLIPPED if self.recipe.match_exposure else View.white
+        return [
+            replace(view, world_from_camera=poses[at], gain=cameras.gains[at], white=white, horizon=horizons[at])
+            for view, at in zip(views, chosen, strict=True)
+        ]
+
+    def _left_by[T](self, kinds: Sequence[str], suffix: str, content: type[T]) -> list[T]:
+        paths = (self.path(kind, block, suffix) for kind in kinds for block in range(len(self.partition)))
+        return [arrays.load(path, content) for path in paths if path.exists()]
 
     def save(self, kind: str, block: int, suffix: str, content: object) -> None:
         with replacing(self.path(kind, block, suffix)) as temporary:

@@ -11,6 +11,7 @@ import torch
 from longtake.job.recipe import Growth
 from longtake.job.task import Facts, counted
 from longtake.splats.fitting import Fit, fit
+from longtake.splats.horizons import Horizons, furthest_in, horizons_from
 from longtake.splats.memory import Allowance
 from longtake.splats.partition import Partition
 from longtake.splats.previews import Previews
@@ -36,9 +37,11 @@ def run(shot: Shot, block: int, allowance: Allowance) -> Facts:
     fits = allowance.holds(recipe.splats.at(count), count, shot.pinhole)
     if _most_blocks(shot) > 1 and (recipe.blocks > 1 or not (recipe.blocks or fits)):
         done = _coarse(shot, allowance)
-        partition, facts = _partition(shot, _seen(shot, done), allowance), {"is_rough": done.is_rough}
+        seen, horizons = _seen(shot, done)
+        partition, facts = _partition(shot, seen, allowance), {"is_rough": done.is_rough}
         gains = np.array([view.gain for view in done.views])
         shot.save("survey", 0, "cameras", Corrections(np.arange(count), done.poses, gains))
+        shot.save("survey", 0, "horizons", Horizons(np.arange(count), horizons))
         shot.deliver("survey", 0, done.gaussians)
     shot.save("survey", 0, "partition", partition)
     if done:
@@ -64,22 +67,25 @@ def _coarse(shot: Shot, allowance: Allowance) -> Fit:
     size = next((each for each in sizes if allowance.holds(splats, count, each)), sizes[-1])
     steps = recipe.steps.scaled(_STEPS)
     recipe = replace(recipe, steps=steps, splats=Growth.fixed(splats), stereo_side=0, ignore_passing=False)
-    views = shot.views(np.arange(count), allowance.photos(splats, size), None, size)
+    views = shot.views(np.arange(count), allowance.photos(splats, size), size=size)
     on_progress = shot.task.begin("Surveying the scene", 0, 0.9)
     checkpoint, watch = shot.checkpoint("survey", 0), Previews(shot.task, shot.number, 0).offer
     return fit(views, shot.seeds(), size, recipe, shot.facts, shot.device, on_progress, checkpoint, watch=watch)
 
 
 @torch.no_grad()
-def _seen(shot: Shot, done: Fit) -> np.ndarray:
-    """[V, P, 3] the points that each view sees at a grid of pixels."""
-    size, studio, nearness = done.schedule.pinhole, done.studio, []
+def _seen(shot: Shot, done: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """[V, P, 3] the points that each view sees at a grid of pixels, and its horizon."""
+    size, studio, nearness, furthest = done.schedule.pinhole, done.studio, [], []
     grid = size.scaled(_PROBES / max(size.width, size.height))
     for pose in counted(np.linalg.inv(done.poses), len(done.poses), shot.task.begin("Planning blocks", 0.9, 1)):
-        *_, depth, alpha = glimpse(studio.draw(done.gaussians, size, torch.from_numpy(pose)).channels(), grid)
+        channels = studio.draw(done.gaussians, size, torch.from_numpy(pose)).channels()
+        *_, depth, alpha = glimpse(channels, grid)
+        furthest.append(furthest_in(channels))
         nearness.append(inverse_depth(depth, alpha, studio.unit) / studio.unit)
     seen = (slopes_of(grid, nearness[0]) / torch.stack(nearness)[..., None]).flatten(1, 2).cpu().numpy()
-    return seen @ done.poses[:, :3, :3].swapaxes(1, 2) + done.poses[:, None, :3, 3]
+    seen = seen @ done.poses[:, :3, :3].swapaxes(1, 2) + done.poses[:, None, :3, 3]
+    return seen, horizons_from(torch.stack(furthest).cpu().numpy())
 
 
 def _partition(shot: Shot, seen: np.ndarray, allowance: Allowance) -> Partition:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from longtake.job.task import OnProgress
 from longtake.splats.densify import densify
-from longtake.splats.horizons import horizons_from, open_horizons
+from longtake.splats.horizons import horizons_from
 from longtake.splats.population import Population
 from longtake.splats.poses import CorrectedPoses
 from longtake.splats.priors import inverse_depth
@@ -42,7 +42,7 @@ class Trainer:
             from longtake.splats.steps.fused import FusedSteps
 
             self.steps = FusedSteps(self.population, self.studio, self.schedule.recipe)
-        self._shown, self._horizons = self.views, open_horizons(len(self.views))
+        self._shown, self.horizons = self.views, np.array([view.horizon for view in self.views])
         self.masks: dict[int, np.ndarray] = {}  # [h, w] of what is passing, by view
         self.history: list[np.ndarray] = []  # a row for each step taken: the count of Gaussians, and the terms
 
@@ -88,7 +88,7 @@ class Trainer:
             Lesson(
                 [self._shown[view] for view in views],
                 self.poses.camera_from_world(views),
-                self._horizons[views],
+                self.horizons[views],
                 self._random.random((len(views), 3)) * recipe.random_background,
                 schedule.pinhole_at(step),
                 schedule.rates(step),
@@ -97,7 +97,7 @@ class Trainer:
             )
         )
         if not recipe.anchor_all:  # which moves every Gaussian at every step
-            self._horizons[views] = horizons_from(outcome.furthest)
+            self.horizons[views] = horizons_from(outcome.furthest)
         if calibrates:
             *_, depth, alpha = torch.stack(outcome.glimpses, 1)
             nearness = inverse_depth(depth, alpha, self.studio.unit) / self.studio.unit

@@ -13,6 +13,7 @@ from longtake.formats.cameras import CameraTrack, Pinhole
 from longtake.geometry.result import DEPTH, Depth
 from longtake.job import arrays
 from longtake.job.folder import Job
+from longtake.splats.horizons import open_horizons
 from longtake.splats.photos import Photos
 from longtake.splats.priors import DepthTarget
 from longtake.video.masks import read_mask
@@ -30,6 +31,7 @@ class View:
     passing: Tensor | None = None  # [h, w] bool
     gain: np.ndarray = field(default_factory=lambda: np.ones(3))  # of the photo over the scene, in linear light
     white: float = 1e9  # above it the photo is clipped, and the scene may be brighter
+    horizon: np.ndarray = field(default_factory=lambda: open_horizons(1)[0])  # for its first step
     prefetch: Callable[[list[int]], None] = lambda frames: None  # of any views that share its source
 
     def photo(self, pinhole: Pinhole) -> Tensor:
