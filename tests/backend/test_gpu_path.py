@@ -16,8 +16,10 @@ from longtake.job.folder import Job
 from longtake.job.settings import Settings
 from longtake.pipeline import reconstruct
 from longtake.splats import device, memory, previews, self_test, stage
+from longtake.splats.gaussians import by_columns
 from longtake.splats.render import render_frames
 from longtake.splats.retraining.command import retrain
+from longtake.splats.scenery import Scenery
 from longtake.video.images import read_image, write_image
 from longtake.worker import DEVICE_CHECK, Workers
 from pretend_card import Refused, card, pretend_card
@@ -91,6 +93,13 @@ def test_render_draws_what_the_cpu_draws(job, tmp_path):
     render_frames(job, tmp_path / "cpu", [7], "cpu", id)
     on_card, on_cpu = (read_image(tmp_path / each / "000007.png").astype(int) for each in ("card", "cpu"))
     assert np.abs(on_card - on_cpu).mean() < 0.5 < on_cpu.std()
+
+
+def test_loaded_splats_need_no_copy_to_be_drawn(job):
+    with card():
+        paths = [job.root / name for name in job.report()["splat_files"]]
+        table = Scenery(np.eye(4)[None], torch.device("cuda")).load(paths, 99).table
+        assert (len(table), by_columns(table).data_ptr()) == (99, table.data_ptr())
 
 
 def test_splats_are_refitted_for_other_viewers(job, tmp_path):

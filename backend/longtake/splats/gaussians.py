@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from longtake.formats.harmonics import MAX_DEGREE
 from longtake.formats.splats import Splats
 
 # The first column of each parameter. Harmonics come last, lowest first, so a narrower table has a lower degree.
@@ -23,6 +24,12 @@ def table_width(degree: int) -> int:
 def by_columns(table: Tensor) -> Tensor:
     """The same table, stored a column at a time."""
     return table.T.contiguous().T
+
+
+def blank_table(rows: int, device: torch.device) -> Tensor:
+    """Stored as that device's kernels read it, or every picture would begin with a copy of it all."""
+    width = table_width(MAX_DEGREE)
+    return torch.zeros(width, rows, device=device).T if device.type == "cuda" else torch.zeros(rows, width)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from longtake.formats.harmonics import MAX_DEGREE
 from longtake.formats.splats import count_in, read_chunks
 from longtake.parallel import ahead
-from longtake.splats.gaussians import BATCH, Gaussians, table_width
+from longtake.splats.gaussians import BATCH, Gaussians, blank_table
 
 _CAMERAS = 128  # at most, that distances are measured from
 
@@ -33,7 +32,7 @@ class Scenery:
         if among.sum() > most:
             sizes = torch.cat([self._apparent_sizes(each) for each in self._chunks(paths)])
             is_kept[sizes.masked_fill_(~is_kept, -1).argsort(descending=True)[most:]] = False
-        table, read, held = self._centres.new_zeros(int(is_kept.sum()), table_width(MAX_DEGREE)), 0, 0
+        table, read, held = blank_table(int(is_kept.sum()), self._centres.device), 0, 0
         for each in self._chunks(paths):
             rows = each.table[is_kept[read : read + len(each)]]
             table[held : held + len(rows), : rows.shape[1]] = rows  # a file may have a lower degree
