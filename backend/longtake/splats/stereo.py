@@ -11,7 +11,7 @@ from torch.nn.functional import grid_sample
 
 from longtake.formats.cameras import Pinhole
 from longtake.splats.views import View, stacked_pixels
-from longtake.splats.warping import box_mean, places_in, slopes_of
+from longtake.splats.warping import batch_size, box_mean, places_in, slopes_of
 
 _EVERY, _FEWEST = 3, 12  # views get a map
 _SOURCES, _CANDIDATES = 4, 32  # views that a picture is compared with, out of the nearest cameras
@@ -60,7 +60,7 @@ def _rough_points(poses: np.ndarray, points: Tensor, pinhole: Pinhole) -> list[n
     """For each camera, [C, 3] in its frame: a point in each cell of its picture, as near as the nearest seen there."""
     grid = pinhole.scaled(_CELLS / max(pinhole.width, pinhole.height))
     nearness = points.new_zeros(len(poses), grid.height * grid.width)
-    batch = 4_000_000 // len(points) + 1
+    batch = batch_size(len(points), points.device)
     for pose, rows in zip(points.new_tensor(np.linalg.inv(poses)).split(batch), nearness.split(batch), strict=True):
         seen = points @ pose[:, :3, :3].mT + pose[:, None, :3, 3]
         places, is_seen = places_in(grid, seen)

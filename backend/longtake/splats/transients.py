@@ -20,7 +20,7 @@ from longtake.splats.gaussians import Gaussians
 from longtake.splats.priors import inverse_depth
 from longtake.splats.studio import Studio
 from longtake.splats.views import View, stacked_pixels
-from longtake.splats.warping import box_mean, places_in, slopes_of
+from longtake.splats.warping import batch_size, box_mean, places_in, slopes_of
 
 _SIDE = 128  # pixels on the long side
 _WITNESSES = (-9, -6, -4, -2, 2, 4, 6, 9)  # keyframes away
@@ -29,7 +29,6 @@ _CONFIRMATIONS = 2  # witnesses that show what the splats do
 _OFF, _OFF_SHARE = 0.04, 0.12  # in sRGB values, and of the brighter one
 _SAME = 0.2  # between a Gaussian's colour and a photo's
 _HIDDEN = 0.75  # of the views that face a ghost, at least, mask it
-_BATCH = 8_000_000  # points in all views, at a time
 
 
 def search_size(pinhole: Pinhole) -> Pinhole:
@@ -48,7 +47,8 @@ class Search:
 
     def passing(self, renders: Tensor) -> dict[int, np.ndarray]:
         """[h, w] bool for each view that has any, from the [V, 5, h, w] channels of all."""
-        batches = torch.arange(len(renders), device=renders.device).split(_BATCH // (len(_WITNESSES) * _SIDE**2))
+        views_at_once = batch_size(len(_WITNESSES) * _SIDE**2, renders.device)
+        batches = torch.arange(len(renders), device=renders.device).split(views_at_once)
         is_marked = torch.cat([self._marked(views, renders[views]) for views in batches])
         cores = avg_pool2d(is_marked[:, None].float(), 5, 1, 2, count_include_pad=False)[:, 0] > 0.85  # no slivers
         views = cores.flatten(1).any(1).nonzero()[:, 0]
@@ -83,7 +83,7 @@ class Search:
 
         def poll(views: slice | list[int]) -> Tensor:
             pictures, poses = images[views], self.poses[views]
-            batches = suspects.split(max(_BATCH // len(poses), 1))
+            batches = suspects.split(batch_size(len(poses), poses.device))
             return torch.cat([self._poll(gaussians, rows, pictures, poses) for rows in batches], 1)
 
         # Most can be ruled out at once, since a ghost is covered in three views out of four that face it.

@@ -33,3 +33,8 @@ def box_mean(images: Tensor, side: int) -> Tensor:
         for each in others:
             images += each
     return images.div_(side**2)
+
+
+def batch_size(points: int, device: torch.device) -> int:
+    """How many items of so many `points` each to work on at once: enough to fill a GPU, or few for a CPU's cache."""
+    return max((4_000_000 if device.type == "cuda" else 500_000) // points, 1)
