@@ -3,14 +3,14 @@
 from dataclasses import replace
 from threading import Lock
 
-from longtake.job.events import Event, Listener, Progress
+from longtake.job.events import Event, Listener, Notice, Progress
 from longtake.job.ledger import Ledger, Outcome, Part
 from longtake.job.task import Task
 from longtake.worker import Runner
 
 # Where each kind of part ends, in shares of the stage's time. A shot in one block needs no survey and no mending.
 _IN_ONE = {"survey": 0.0, "train": 0.92, "mend": 0.92, "score": 0.99, "gather": 1.0}
-_IN_BLOCKS = {"survey": 0.1, "train": 0.62, "mend": 0.93, "score": 0.99, "gather": 1.0}
+_IN_BLOCKS = {"survey": 0.1, "train": 0.72, "mend": 0.96, "score": 0.99, "gather": 1.0}
 
 
 def train(task: Task, runner: Runner, emit: Listener) -> Outcome:
@@ -54,10 +54,11 @@ def train(task: Task, runner: Runner, emit: Listener) -> Outcome:
 
 
 class _Together:
-    """Turns the progress of several parts into that of the stage."""
+    """Turns the progress of several parts into that of the stage, and passes on once a notice that several give."""
 
     def __init__(self, count: int, start: float, end: float, emit: Listener) -> None:
         self.done, self._start, self._end, self._emit, self._lock = [0.0] * count, start, end, emit, Lock()
+        self._told: set[str] = set()
 
     def listener(self, number: int) -> Listener:
         def hear(event: Event) -> None:
@@ -66,6 +67,10 @@ class _Together:
                     self.done[number] = event.fraction
                     share = sum(self.done) / len(self.done)
                     event = replace(event, fraction=self._start + (self._end - self._start) * share)
+                if isinstance(event, Notice):
+                    if event.message in self._told:
+                        return
+                    self._told.add(event.message)
                 self._emit(event)
 
         return hear

@@ -13,6 +13,7 @@ from demo.truth import write_data_set
 from longtake.formats.cameras import Pinhole
 from longtake.formats.splats import Splats, count_in
 from longtake.job.errors import LongtakeError
+from longtake.job.events import Notice
 from longtake.job.recipe import recipe_for
 from longtake.job.settings import Settings
 from longtake.pipeline import reconstruct
@@ -20,6 +21,7 @@ from longtake.splats.memory import Allowance, within
 from longtake.splats.partition import Partition
 from longtake.splats.photos import Photos
 from longtake.splats.scenery import Scenery
+from longtake.training import _Together
 from longtake.video.images import read_image, write_image
 from longtake.video.keyframes import image_path
 from toy_scene import CPU, population, trainer
@@ -52,6 +54,13 @@ def test_past_its_budget_a_scene_is_trained_in_blocks_and_looks_as_good(jobs):
     assert sum(count_in(jobs[1] / name) for name in cut["splat_files"]) == cut["gaussians"] <= 9000
     assert cut["points"] == pytest.approx(whole["points"], rel=0.3)
     assert not (jobs[1] / "train.progress").exists()
+
+
+def test_what_every_block_has_to_say_is_said_once():
+    together = _Together(2, 0.0, 1.0, (heard := []).append)
+    for block, message in ((0, "Full"), (1, "Full"), (1, "Needles")):
+        together.listener(block)(Notice(message))
+    assert heard == [Notice("Full"), Notice("Needles")]
 
 
 def test_a_shot_that_blocks_cannot_help_takes_all_its_steps_whole(tmp_path):
