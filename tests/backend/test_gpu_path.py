@@ -1,4 +1,4 @@
-"""Every command that takes `--device cuda`, on the GPU or else on a pretend card."""
+"""What the commands do with splats under `--device cuda`, on the GPU or else on a pretend card."""
 
 from dataclasses import replace
 

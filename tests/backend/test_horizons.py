@@ -51,3 +51,12 @@ def test_a_view_that_brings_its_horizon_leaves_that_out_from_its_first_step(stre
     views = [replace(view, horizon=horizon) for view, horizon in zip(street.views, street.horizons, strict=True)]
 
     assert left_out(replace(street, views=views)) == {HIDDEN}
+
+
+def test_the_articles_recipe_takes_no_horizon():
+    t, lessons = trainer("article"), []
+    t = replace(t, views=[replace(view, horizon=np.ones_like(view.horizon)) for view in t.views])
+    take, t.steps.take = t.steps.take, lambda lesson: lessons.append(lesson) or take(lesson)
+    t.run(id)
+
+    assert np.isinf(np.concatenate([lesson.horizons for lesson in lessons])).all()

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from longtake.job.task import OnProgress
 from longtake.splats.densify import densify
-from longtake.splats.horizons import horizons_from
+from longtake.splats.horizons import horizons_from, open_horizons
 from longtake.splats.population import Population
 from longtake.splats.poses import CorrectedPoses
 from longtake.splats.priors import inverse_depth
@@ -88,7 +88,7 @@ class Trainer:
             Lesson(
                 [self._shown[view] for view in views],
                 self.poses.camera_from_world(views),
-                self.horizons[views],
+                open_horizons(len(views)) if recipe.anchor_all else self.horizons[views],  # which moves them all
                 self._random.random((len(views), 3)) * recipe.random_background,
                 schedule.pinhole_at(step),
                 schedule.rates(step),
@@ -96,8 +96,7 @@ class Trainer:
                 thumbnail if calibrates else search_size(schedule.pinhole) if seeks else None,
             )
         )
-        if not recipe.anchor_all:  # which moves every Gaussian at every step
-            self.horizons[views] = horizons_from(outcome.furthest)
+        self.horizons[views] = horizons_from(outcome.furthest)
         if calibrates:
             *_, depth, alpha = torch.stack(outcome.glimpses, 1)
             nearness = inverse_depth(depth, alpha, self.studio.unit) / self.studio.unit
