@@ -19,7 +19,7 @@ def metered(footage, job, *flags):
     """Run the command line. Returns its seconds, and the peaks by stage in bytes: RAM, GPU and disk."""
     line = sys.executable, "-m", "longtake", "reconstruct", footage, "-o", job, "--json", *flags
     peaks, stage, began = defaultdict(lambda: (0, 0, 0)), None, time.perf_counter()
-    card = _Card()
+    card = Card()
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
 
         def watch():
@@ -52,11 +52,11 @@ def _size(folder):
     return sum(path.stat().st_size for path in folder.rglob("*"))
 
 
-class _Card:
+class Card:
     """All that the driver reports as used, the CUDA context included. Nothing else should be on the card."""
 
     def __init__(self):
-        self.used, self._process = 0, None
+        self.used, self.most, self._process = 0, 0, None
         if shutil.which("nvidia-smi"):
             query = "--query-gpu=memory.used", "--format=csv,noheader,nounits", f"--loop-ms={round(1000 * _PERIOD)}"
             self._process = subprocess.Popen(["nvidia-smi", "--id=0", *query], stdout=subprocess.PIPE)
@@ -69,3 +69,4 @@ class _Card:
     def _read(self):
         for line in self._process.stdout:
             self.used = int(line) * 2**20
+            self.most = max(self.most, self.used)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from benchmarks.common import row
+from benchmarks.meter import Card
 from benchmarks.plain_gsplat import PlainGsplat
 from benchmarks.scenes import Scene, now, prepared
 from longtake.gpu import GB, claim_gpu_memory
@@ -31,8 +32,11 @@ scene = Scene(prepared(options.scene, options.work))
 grown = replace(
     PRESETS["standard"].train, steps=Growth.fixed(2000), splats=Growth.fixed(options.splats), least_pull=0.0
 )
+card = Card()
 done, seconds = scene.train(grown)
-print(f"Grown in {seconds:.1f} s, with at most {torch.cuda.max_memory_reserved() / GB:.2f} GiB reserved")
+card.close()
+psnr, _ = scene.scores(done.gaussians, done.studio, done.views)
+print(f"Grown in {seconds:.1f} s to {psnr:.2f} dB, with at most {card.most / GB:.2f} GiB of the card in use")
 table, views, count = done.gaussians.table.cpu(), done.views, len(done.gaussians)
 done = replace(done, gaussians=None)
 
