@@ -117,7 +117,7 @@ def _unblend(f: Row, x: Real, y: Real, g: Row, light: Real, rest: Real, has_dept
     over_light = tl.rsqrt(light * light + 1e-20)  # cheaper than dividing, and finite
     q = weight * (worth - rest * over_light)  # more alpha also dims the rest
     total, total_v, unsigned = tl.sum(q, 0), tl.sum(q * v, 0), tl.sum(tl.abs(q), 0)
-    shares = total * u, total_v, total * u * u, total_v * u, tl.sum(q * v * v, 0), total
+    shares: Row = total * u, total_v, total * u * u, total_v * u, tl.sum(q * v * v, 0), total
     shares += tl.sum(weight * g[0], 0), tl.sum(weight * g[1], 0), tl.sum(weight * g[2], 0), unsigned
     if has_depth:
         shares += (tl.sum(weight * g[3], 0),)
