@@ -21,7 +21,7 @@ def launch_everything():
     t = trainer("standard")
     steps = fused.FusedSteps(t.population, t.studio, t.schedule.recipe)
     steps._room.sizes = 64, 64
-    for pinhole in (PINHOLE, PINHOLE.resized(1920, 1080), PINHOLE.resized(4096, 2160)):
+    for pinhole in (PINHOLE, PINHOLE.resized(1920, 1080), PINHOLE.resized(3840, 2160)):
         steps._photo = torch.empty(3, pinhole.height, pinhole.width, dtype=torch.uint8)
         steps._mask = steps._photo[0].bool()
         plan = fused._Plan(pinhole, 59, True, (0, 0))

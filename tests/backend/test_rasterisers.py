@@ -38,15 +38,13 @@ def random_scene(seed, count=120, degree=3, size=(45, 38)):
     return torch.tensor(table), Camera(pinhole, torch.tensor(pose), near=0.2)
 
 
-@pytest.fixture(params=["cpu", "gpu", "gpu with tall tiles", "by_gsplat"])
-def rasteriser(request, monkeypatch):
+@pytest.fixture(params=["cpu", "gpu", "by_gsplat"])
+def rasteriser(request):
     """A function and its device."""
     if request.param == "by_gsplat" and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
     device = torch.device("cpu") if request.param == "cpu" else request.getfixturevalue("triton_device")
-    if "tall" in request.param:
-        monkeypatch.setattr("longtake.splats.kernels.gpu.tiles._LARGE", 0)
-    return import_module(f"longtake.splats.raster.{request.param.split()[0]}").rasterise, device
+    return import_module(f"longtake.splats.raster.{request.param}").rasterise, device
 
 
 def draw_and_differentiate(rasterise, table, camera, linear):

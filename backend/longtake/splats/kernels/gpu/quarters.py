@@ -1,6 +1,6 @@
 """A tile's pixels among the lanes of a warp, and the footprints that each quarter of the tile has to blend.
 
-Each lane owns half a column of pixels, so their sums stay its own, and a team of eight lanes owns a quarter. The warp
+Each lane owns four pixels of one column, so their sums stay its own, and a team of eight lanes owns a quarter. The warp
 holds a footprint in each lane and hands them round. Most reach only part of the tile, so each team takes its own turns.
 """
 
@@ -17,30 +17,30 @@ from longtake.splats.kernels.footprints import (
     vertical_extent,
 )
 from longtake.splats.kernels.gpu.compile import WARP
-from longtake.splats.kernels.gpu.tiles import TILE_WIDTH
+from longtake.splats.kernels.gpu.tiles import TILE_HEIGHT, TILE_WIDTH
 from longtake.splats.kernels.gpu.warps import Row, ballot
 from longtake.splats.kernels.numbers import Real
 
 TEAM_BITS = 3
-_COLUMNS = TILE_WIDTH // 2  # of a quarter
+_COLUMNS, _ROWS = TILE_WIDTH // 2, TILE_HEIGHT // 2  # of a quarter
 _MARGIN = 1.001  # on a footprint's radius, so that rounding cannot make the two passes blend different pixels
 
 
-def corner_of(tile: Real, width: Real, tall: tl.constexpr) -> Row:
+def corner_of(tile: Real, width: Real) -> Row:
     across = tl.cdiv(width, TILE_WIDTH)
-    return tile % across * TILE_WIDTH, tile // across * tall
+    return tile % across * TILE_WIDTH, tile // across * TILE_HEIGHT
 
 
-def pixels(corner: Row, width: Real, height: Real, tall: tl.constexpr) -> Row:
-    """Columns [WARP] and rows [tall / 2, WARP] in the tile; indices in the picture and the tile; which are inside."""
+def pixels(corner: Row, width: Real, height: Real) -> Row:
+    """Columns [WARP] and rows [_ROWS, WARP] in the tile; indices in the picture and the tile; and which are inside."""
     lane = tl.arange(0, WARP)
-    column, row = lane % TILE_WIDTH, (lane // TILE_WIDTH * (tall // 2))[None] + tl.arange(0, tall // 2)[:, None]
+    column, row = lane % TILE_WIDTH, (lane // TILE_WIDTH * _ROWS)[None] + tl.arange(0, _ROWS)[:, None]
     x, y = corner[0] + column[None], corner[1] + row
     is_inside = (x < width) & (y < height)
     return column.to(tl.float32), row.to(tl.float32), y * width + x, row * TILE_WIDTH + column[None], is_inside
 
 
-def placed(f: Row, corner: Row, tall: tl.constexpr) -> Row:
+def placed(f: Row, corner: Row) -> Row:
     """The lanes' footprints, with u and v at the tile's first pixel in place of X and Y; and each lane's turns.
 
     Turns are a bit for each lane whose footprint reaches this lane's quarter.
@@ -52,7 +52,7 @@ def placed(f: Row, corner: Row, tall: tl.constexpr) -> Row:
         top, bottom = vertical_extent(f[ACROSS], f[SHEAR], f[DOWN], radius, left, right)
         is_across = (radius > 0) & (f[ACROSS] * left <= radius) & (f[ACROSS] * right >= -radius)
         for level in tl.static_range(2):
-            reaches = is_across & (dy + level * tall // 2 <= bottom) & (dy + ((level + 1) * tall // 2 - 1) >= top)
+            reaches = is_across & (dy + level * _ROWS <= bottom) & (dy + (level * _ROWS + _ROWS - 1) >= top)
             turns = tl.where(team == 2 * level + side, ballot(reaches), turns)
     return (f[ACROSS] * dx, f[SHEAR] * dx + f[DOWN] * dy) + f[ACROSS:], turns
 
