@@ -1,6 +1,7 @@
 """Held-out quality against wall time, beside a plain gsplat loop on the same card, pictures, poses and points."""
 
 import argparse
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +48,7 @@ def run_peer(name, scene, steps):
             paused, gaussians = now(), peer.gaussians()
             psnr = scene.scores(gaussians, studio, views, fits_poses=False)[0]
             best = max(best, (psnr, gaussians), key=lambda each: each[0])
+            print(f"Step {step:,}: {paused - began:.1f} s, {psnr:.2f} dB, {len(gaussians):,} splats", file=sys.stderr)
             began += now() - paused
     seconds = now() - began
     report(scene, (name, "gsplat"), steps, seconds, best[1], studio, views)
