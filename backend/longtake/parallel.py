@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from longtake.job.task import OnProgress, counted
 
+_CORES = os.cpu_count() or 1
 _AHEAD = 8  # results for each core
 
 
@@ -19,12 +20,17 @@ def parallel_map[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: 
 
 
 def in_parallel[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress) -> Iterator[R]:
-    """The results in order, as they come. Only a few are made ahead, or they would pile up before a slow caller."""
     cv2.setNumThreads(1)  # the libraries' own threads would only fight these
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
+    with threadpool_limits(1, "blas"):
+        yield from counted(concurrently(work, items, _AHEAD * _CORES), len(items), on_progress)
+
+
+def concurrently[T, R](work: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
+    """The results in order, as they come. `most` are made ahead, or they would pile up before a slow caller."""
+    with ThreadPoolExecutor(min(most, _CORES)) as pool:
         submitted = (pool.submit(work, item) for item in items)
-        coming = deque(islice(submitted, _AHEAD * (os.cpu_count() or 1)))
-        for _ in counted(items, len(items), on_progress):
+        coming = deque(islice(submitted, most))
+        while coming:
             coming.extend(islice(submitted, 1))
             yield coming.popleft().result()
 

@@ -74,11 +74,14 @@ def with_points(
 ) -> Geometry:
     """The points that these cameras can agree on."""
     angle, positions, is_kept = pixel / lenses[0].params[0], np.zeros(colors.shape), np.zeros(len(tracks.view), bool)
-    for rows, points, piece in tracks.pieces():
+
+    def place(rows: np.ndarray, points: np.ndarray, piece: Tracks) -> None:
         rays = np.nan_to_num(directions(lenses, views, piece))
         positions[points] = triangulate(views.world_from_camera[piece.view, :3, 3], rays, piece.point, angle)
         agrees = np.linalg.norm(rays_to(positions[points], views, piece) - rays, axis=1) < effort.outlier * angle
         is_kept[rows] = agrees & (2 * spread(piece.point, rays) >= np.radians(effort.least_angle))[piece.point]
+
+    tracks.in_pieces(place)
     tracks, points = tracks.where(is_kept)
     return assemble(lenses, views, positions[points], colors[points], tracks)
 

@@ -1,7 +1,7 @@
 """What every geometry engine delivers. Pixels are the source's, whatever size the engine worked at."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
@@ -12,10 +12,11 @@ from longtake.formats.points import Points
 from longtake.geometry.groups import ranks
 from longtake.job import arrays
 from longtake.job.folder import write_json
+from longtake.parallel import concurrently
 
 DEPTH = "depth.npz"
 _CELLS = 6  # along the long side
-_PIECE = 10_000  # points
+_PIECE, _AT_ONCE = 10_000, 6  # points, and pieces
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,16 @@ class Tracks:
     def rows(self, view: int) -> slice:
         return slice(*np.searchsorted(self.view, [view, view + 1]))
 
-    def pieces(self) -> Iterator[tuple[np.ndarray, np.ndarray, "Tracks"]]:
-        """So few points at a time that work on them takes little memory: their rows, their numbers and their tracks."""
+    def in_pieces(self, work: Callable[[np.ndarray, np.ndarray, "Tracks"], None]) -> None:
+        """Hand out so few points at a time that they take little memory: their rows, numbers and tracks."""
+
+        def work_on(rows: np.ndarray) -> None:
+            points, point = np.unique(self.point[rows], return_inverse=True)
+            work(rows, points, Tracks(self.view[rows], point, self.pixel[rows]))
+
         piece = self.point // _PIECE
-        for rows in np.split(piece.argsort(stable=True), np.bincount(piece).cumsum()):
-            if len(rows):
-                points, point = np.unique(self.point[rows], return_inverse=True)
-                yield rows, points, Tracks(self.view[rows], point, self.pixel[rows])
+        pieces = np.split(piece.argsort(stable=True), np.bincount(piece).cumsum())
+        list(concurrently(work_on, filter(len, pieces), _AT_ONCE))
 
     def longest(self, per_view: int, side: float) -> np.ndarray:
         """[T] the sightings of each view's longest tracks, spread over a picture whose long side is `side`."""

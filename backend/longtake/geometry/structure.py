@@ -47,11 +47,12 @@ def spread(point: np.ndarray, rays: np.ndarray) -> np.ndarray:
 def misses(lenses: list[Lens], views: Views, positions: np.ndarray, tracks: Tracks) -> np.ndarray:
     """[T] radians between each sighting and its point."""
     found = np.zeros(len(tracks.view))
-    for rows, points, piece in tracks.pieces():
-        found[rows] = np.linalg.norm(
-            rays_to(positions[points], views, piece) - directions(lenses, views, piece), axis=1
-        )
-    return np.nan_to_num(found, nan=2.0)
+
+    def measure(rows: np.ndarray, points: np.ndarray, piece: Tracks) -> None:
+        found[rows] = _apart(rays_to(positions[points], views, piece), directions(lenses, views, piece))
+
+    tracks.in_pieces(measure)
+    return found
 
 
 def rays_to(positions: np.ndarray, views: Views, tracks: Tracks) -> np.ndarray:
@@ -66,14 +67,22 @@ def assemble(lenses: list[Lens], views: Views, positions: np.ndarray, colors: np
     """
     confidence, depths = np.ones(len(positions)), np.zeros(len(tracks.view))
     camera_from_world = np.linalg.inv(views.world_from_camera)
-    for rows, points, piece in tracks.pieces():
+
+    def judge(rows: np.ndarray, points: np.ndarray, piece: Tracks) -> None:
         own, point = positions[points], piece.point
-        noise = np.maximum(_means(point, misses(lenses, views, own, piece)[:, None])[:, 0], _LEAST_NOISE)
-        evidence = spread(point, rays_to(own, views, piece)) * np.sqrt(np.bincount(point))
+        rays = rays_to(own, views, piece)
+        noise = np.maximum(_means(point, _apart(rays, directions(lenses, views, piece))[:, None])[:, 0], _LEAST_NOISE)
+        evidence = spread(point, rays) * np.sqrt(np.bincount(point))
         confidence[points] = 1 / (1 + noise / evidence / _HALF_CONFIDENCE)
         depths[rows] = transform(camera_from_world[piece.view], own[point])[:, 2]
+
+    tracks.in_pieces(judge)
     depth = Depth(views.frame[tracks.view], tracks.pixel, depths, confidence[tracks.point])
     return Geometry(lenses, views, Points(positions, colors, confidence), tracks, depth)
+
+
+def _apart(rays: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(np.linalg.norm(rays - others, axis=1), nan=2.0)
 
 
 def _means(point: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from longtake.job import arrays
 from longtake.job.errors import InputError
 from longtake.job.task import Facts, Task, counted
-from longtake.parallel import ahead
+from longtake.parallel import concurrently
 from longtake.video.diagnosis import diagnose
 from longtake.video.frame import Frame
 from longtake.video.images import fitted, write_image
@@ -21,6 +21,7 @@ from longtake.video.stretch import Stretch
 from longtake.video.trails import TRAILS, Trails
 
 _FEWEST_KEYFRAMES = 3
+_WRITERS = 3  # keyframes in hand at once: enough to keep pace with the tracker
 _DARK = 20  # grey levels that a covered lens does not reach
 
 
@@ -47,8 +48,11 @@ def run(task: Task) -> Facts:
         if brightest < _DARK and len(times) >= _FEWEST_KEYFRAMES:
             raise InputError(f"The picture in '{task.input}' is black throughout; uncover the lens, or add light.")
 
-    def keep(frame: Frame) -> int:
+    def written(frame: Frame) -> Frame:
         write_image(image_path(task.output, frame.index), frame.rgb(size))
+        return frame
+
+    def masked(frame: Frame) -> int:
         used = [masks.of(recipe.start + frame.index, size, source.whole.stored_size)] if masks else []
         if (alpha := frame.alpha()) is not None:
             used.append(mask_of(alpha > 127, size))
@@ -61,7 +65,7 @@ def run(task: Task) -> Facts:
         chosen = every_nth(frames() if footage.model else (each.frame for each in measured()), stride)
     else:
         chosen = select_keyframes(measured(), recipe.spacing)
-    indices = [keep(frame) for frame in ahead(chosen)]
+    indices = [masked(frame) for frame in concurrently(written, chosen, _WRITERS)]
 
     if len(times) < _FEWEST_KEYFRAMES:
         raise InputError(f"'{task.input}' has too few pictures: at least {_FEWEST_KEYFRAMES} are needed.")
