@@ -3,8 +3,8 @@
 An offset (dx, dy) from the centre is whitened to u = ACROSS dx and v = SHEAR dx + DOWN dy, and the alpha there is
 2 ** (LOG_OPACITY - u^2 - v^2). Unlike the usual inverse covariance, this form stays exact for needles in float32.
 
-Blending hands back sums over pixels: moments of q, the gradient of log alpha; the gradients of the four channels; and
-the pull on the centre.
+Blending hands back sums over pixels: moments of q, the gradient of log alpha; the gradients of the colours; q without
+its sign; and the gradient of depth.
 """
 
 from math import log, log2, pi
@@ -15,7 +15,8 @@ from longtake.splats.raster.interface import LEAST_ALPHA, Camera
 
 X, Y, ACROSS, SHEAR, DOWN, LOG_OPACITY, RED, GREEN, BLUE, DEPTH, COLUMNS = range(11)
 Q_U, Q_V, Q_UU, Q_UV, Q_VV, Q = range(6)
-PULL_X, PULL_Y, GRADIENT_COLUMNS = range(COLUMNS, COLUMNS + 3)
+Q_UNSIGNED, OF_DEPTH, SUMS = range(BLUE + 1, BLUE + 4)
+GRADIENT_COLUMNS = SUMS + 1  # an even number, so that they load in pairs
 
 SHARPNESS = 2 * log(2)  # u^2 + v^2 times this is the squared distance in standard deviations
 LOG_LEAST_ALPHA = log2(LEAST_ALPHA)
@@ -47,7 +48,7 @@ def lens_of(camera: Camera) -> Lens:
 
 
 def pulls(unsigned: Real, across: Real, shear: Real, down: Real) -> tuple:
-    """Along x and y, from the sum of q without its sign."""
+    """On the centre, along x and y, from the sum of q without its sign."""
     force = _MEAN_SLOPE * unsigned
     return force * sqrt(across * across + shear * shear), force * down
 

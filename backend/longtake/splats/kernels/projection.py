@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from longtake.splats.gaussians import LOG_SCALE, MEAN, OPACITY_LOGIT, QUATERNION
 from longtake.splats.kernels.footprints import (
-    DEPTH,
     LOG_LEAST_ALPHA,
+    OF_DEPTH,
     Q_U,
     Q_UU,
     Q_UV,
@@ -122,7 +122,7 @@ def project_backward(shape: Row, pose: Row, lens: Lens, g: Row, of_ray: Vector) 
     of_x = lens.fx * SHARPNESS * (p.across * g[Q_U] + p.shear * g[Q_V])
     of_x -= where(p.slope_x == p.limited_x, dot(rotation[2], of_first), 0.0)
     of_y = lens.fy * SHARPNESS * p.down * g[Q_V] - where(p.slope_y == p.limited_y, dot(rotation[2], of_second), 0.0)
-    of_z = g[DEPTH] - (dot(p.row_x, of_row_x) + dot(p.row_y, of_row_y) + of_x * p.slope_x + of_y * p.slope_y) / p.z
+    of_z = g[OF_DEPTH] - (dot(p.row_x, of_row_x) + dot(p.row_y, of_row_y) + of_x * p.slope_x + of_y * p.slope_y) / p.z
     of_seen, mean = (of_x / p.z, of_y / p.z, of_z), mean_of(shape)
 
     of_mean, of_shift = add(apply_transposed(rotation, of_seen), of_ray), add(of_seen, apply(rotation, of_ray))

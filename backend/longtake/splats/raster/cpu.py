@@ -9,7 +9,7 @@ from torch import Tensor
 
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.kernels.cpu import blend, project
-from longtake.splats.kernels.footprints import DEPTH, PULL_X, lens_of
+from longtake.splats.kernels.footprints import DEPTH, lens_of
 from longtake.splats.raster.interface import Camera, Render
 
 
@@ -44,5 +44,5 @@ class _Rasterise(torch.autograd.Function):
         of_footprints, rows = blend.sum_pairs(of_pairs, members, drawn, len(footprints))
         of_table = np.zeros_like(table)
         of_pose = project.backward(table, pose, lens, linear, footprints, of_footprints, rows, of_table)
-        pull[:] = of_footprints[:, PULL_X:]
+        blend.write_pulls(footprints, of_footprints, rows, pull)
         return torch.from_numpy(of_table), torch.from_numpy(of_pose.sum(0).reshape(4, 4)).float(), None, None, None

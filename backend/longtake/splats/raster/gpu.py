@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from longtake.splats.gaussians import Gaussians, by_columns
-from longtake.splats.kernels.footprints import GRADIENT_COLUMNS, PULL_X, lens_of
+from longtake.splats.kernels.footprints import GRADIENT_COLUMNS, lens_of
 from longtake.splats.kernels.gpu import blend, project, update
 from longtake.splats.kernels.gpu.clusters import unknown_bounds
 from longtake.splats.kernels.gpu.tiles import sort_into_tiles
@@ -28,7 +28,7 @@ class _Rasterise(torch.autograd.Function):
         camera, boxes = replace(camera, camera_from_world=pose), unknown_bounds(table)
         footprints, rows, found, _ = project.forward(table, table.shape[1], camera, linear, len(table), boxes)
         tiles = sort_into_tiles(footprints, rows, found, size, None)
-        blended = blend.forward(footprints, tiles, *size)
+        blended = blend.forward(footprints, tiles)
         context.state = (table, pose, lens, linear), footprints, tiles, blended, pulls
         return blended.channels.detach()  # a tensor of its own, or the graph would hold itself
 
@@ -37,5 +37,6 @@ class _Rasterise(torch.autograd.Function):
         scene, footprints, tiles, blended, pulls = context.state
         of_footprints = footprints.new_zeros(len(footprints), GRADIENT_COLUMNS)
         blend.backward(footprints, tiles, blended, gradient.contiguous(), of_footprints)
-        pulls.append(of_footprints[:-1, PULL_X:])
-        return *update.differentiate(*scene, footprints, of_footprints), None, None, None
+        of_table, of_pose, pull = update.differentiate(*scene, footprints, of_footprints)
+        pulls.append(pull)
+        return of_table, of_pose, None, None, None

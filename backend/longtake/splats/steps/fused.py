@@ -131,7 +131,7 @@ class FusedSteps:
         pose, numbers, results, room = self._numbers[:_POSE], self._numbers[_SIGHT:], self._results, self._room.sizes
         (footprints, _, found, clusters), tiles = self._tiled(plan, self._numbers[:_SIGHT], *room)
         check_room(found, tiles, room[0], self._stalled, results.zero_()[_LOAD:])
-        blended = blend.forward(footprints, tiles, *plan.size)
+        blended = blend.forward(footprints, tiles)
 
         channels = blended.channels
         results[_FURTHEST:] = furthest_in(channels).flatten()

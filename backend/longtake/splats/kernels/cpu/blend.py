@@ -216,8 +216,7 @@ def _unblend(
     out[pair, f.Q_U], out[pair, f.Q_V] = total(total_u), total(total_v)
     out[pair, f.Q_UU], out[pair, f.Q_UV], out[pair, f.Q_VV] = total(total_uu), total(total_uv), total(total_vv)
     out[pair, f.RED], out[pair, f.GREEN], out[pair, f.BLUE] = total(of_red), total(of_green), total(of_blue)
-    out[pair, f.Q], out[pair, f.DEPTH] = total(total_q), total(of_depth)
-    out[pair, f.PULL_X], out[pair, f.PULL_Y] = pulls(total(unsigned), across, shear, down)
+    out[pair, f.Q], out[pair, f.Q_UNSIGNED], out[pair, f.OF_DEPTH] = total(total_q), total(unsigned), total(of_depth)
 
 
 @threaded
@@ -231,9 +230,9 @@ def backward(
     gradient: np.ndarray,
     threads: int,
 ) -> np.ndarray:
-    """From the channels' `gradient` to each drawn pair's [pairs, GRADIENT_COLUMNS]."""
+    """From the channels' `gradient` to each drawn pair's [pairs, SUMS]."""
     _, height, width = channels.shape
-    of_pairs = np.empty((len(members), f.GRADIENT_COLUMNS), np.float32)
+    of_pairs = np.empty((len(members), f.SUMS), np.float32)
     for thread in prange(threads):
         state = _new_state()
         for tile in range(thread, len(starts) - 1, threads):
@@ -260,6 +259,13 @@ def sum_pairs(
     for pair in range(len(members)):
         if drawn[pair]:
             is_drawn[members[pair]] = True
-            for column in range(f.GRADIENT_COLUMNS):
+            for column in range(f.SUMS):
                 sums[members[pair], column] += of_pairs[pair, column]
     return sums, np.flatnonzero(is_drawn)
+
+
+@serial
+def write_pulls(footprints: np.ndarray, of_footprints: np.ndarray, rows: np.ndarray, pull: np.ndarray) -> None:
+    for row in rows:
+        shape = footprints[row, f.ACROSS], footprints[row, f.SHEAR], footprints[row, f.DOWN]
+        pull[row, 0], pull[row, 1] = pulls(of_footprints[row, f.Q_UNSIGNED], shape[0], shape[1], shape[2])

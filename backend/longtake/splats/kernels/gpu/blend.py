@@ -21,17 +21,14 @@ from longtake.splats.kernels.footprints import (
     GREEN,
     LOG_LEAST_ALPHA,
     LOG_OPACITY,
-    PULL_X,
-    PULL_Y,
     RED,
     SHEAR,
     X,
     Y,
-    pulls,
 )
 from longtake.splats.kernels.gpu.compile import WARP, Pointer, kernel
 from longtake.splats.kernels.gpu.quarters import TEAM_BITS, corner_of, pixels, placed, take_turn
-from longtake.splats.kernels.gpu.tiles import TILE_HEIGHT, TILE_WIDTH, Tiles, tile_count
+from longtake.splats.kernels.gpu.tiles import TILE_HEIGHT, TILE_WIDTH, Tiles
 from longtake.splats.kernels.gpu.warps import Row, add_sums, ballot, load_packed, load_row, provided
 from longtake.splats.kernels.numbers import Real
 from longtake.splats.raster.interface import LEAST_TRANSMITTANCE
@@ -66,12 +63,12 @@ def _is_lit(light: Real, wanted: Real) -> Real:
 
 
 def _cover(f: Row, x: Real, y: Real, light: Real) -> Row:
-    """A placed footprint's whitened offsets and weight at each pixel, and the light that it leaves."""
+    """A placed footprint's whitened offsets and weight at each pixel, whether it counts, and the light left."""
     u, v = f[X] + f[ACROSS] * x, (f[Y] + f[SHEAR] * x)[None] + f[DOWN] * y
     power = (f[LOG_OPACITY] - u * u)[None] - v * v
-    weight = light * tl.where(power >= LOG_LEAST_ALPHA, tl.exp2(power), 0.0)
-    left = light - weight
-    return u, v, tl.where(left > LEAST_TRANSMITTANCE, weight, 0.0), left
+    weight, reaches = light * tl.exp2(power), power >= LOG_LEAST_ALPHA
+    left = tl.where(reaches, light - weight, light)
+    return u, v, weight, reaches & (left > LEAST_TRANSMITTANCE), left
 
 
 @kernel
@@ -85,12 +82,13 @@ def _forward(
     x, y, pixel, within, is_inside = pixels(corner, width, height)
     start, end, lane = tl.load(starts + tile), tl.load(starts + tile + 1), tl.arange(0, WARP)
     light, zero, pair = tl.where(is_inside, 1.0, 0.0), tl.zeros_like(y), start // WARP * WARP
-    red, green, blue, depth, alpha = zero, zero, zero, zero, zero
+    sums, clear = [zero, zero, zero, zero], zero + 1
     coming = _footprint(footprints, _member(members, pair + lane, start, end))
     later = _member(members, pair + WARP + lane, start, end)
     while (pair < end) & _is_lit(light, lane >= 0):
         if (pair % _PIECE == 0) & (pair > start):
-            state, checkpoint = (red, green, blue, depth, light), (pair // _PIECE).to(tl.int64) * CHANNELS * _AREA
+            state = sums[0], sums[1], sums[2], sums[3], light
+            checkpoint = (pair // _PIECE).to(tl.int64) * CHANNELS * _AREA
             for plane in tl.static_range(CHANNELS):
                 tl.store(checkpoints + checkpoint + plane * _AREA + within, state[plane])
         held, turns = placed(coming, corner)
@@ -99,26 +97,30 @@ def _forward(
         while _is_lit(light, turns != 0):
             for _ in tl.static_range(_FORWARD_TURNS):
                 f, turns = take_turn(held, turns)
-                weight, light = _cover(f, x, y, light)[2:]
-                red, green, blue = red + weight * f[RED], green + weight * f[GREEN], blue + weight * f[BLUE]
-                depth, alpha = depth + weight * f[DEPTH], alpha + weight
+                weight, counts, light = _cover(f, x, y, light)[2:]
+                sums = [tl.where(counts, sums[each] + weight * f[RED + each], sums[each]) for each in (0, 1, 2, 3)]
+                clear = tl.where(counts, light, clear)
     tl.store(stops + tile, tl.minimum(pair, end))
-    sums = red, green, blue, depth, alpha
+    finished = sums[0], sums[1], sums[2], sums[3], 1 - clear
     for plane in tl.static_range(CHANNELS):
-        tl.store(channels + plane * width * height + pixel, sums[plane], is_inside)
+        tl.store(channels + plane * width * height + pixel, finished[plane], is_inside)
 
 
-def _unblend(f: Row, x: Real, y: Real, g: Row, light: Real, rest: Real) -> Row:
+def _unblend(f: Row, x: Real, y: Real, g: Row, light: Real, rest: Real, has_depth: tl.constexpr) -> Row:
     """Take a footprint out of the pixels. Returns each lane's share of its gradient row, and the new state."""
-    u, v, weight, light = _cover(f, x, y, light)
-    worth = g[4] + g[0] * f[RED] + g[1] * f[GREEN] + g[2] * f[BLUE] + g[3] * f[DEPTH]
-    rest -= weight * worth
-    root = tl.rsqrt(tl.maximum(light, LEAST_TRANSMITTANCE))  # its square is a cheaper reciprocal than dividing
-    q = weight * (worth - rest * root * root)  # more alpha also dims the rest
+    u, v, weight, counts, light = _cover(f, x, y, light)
+    worth = g[4] + g[0] * f[RED] + g[1] * f[GREEN] + g[2] * f[BLUE]
+    if has_depth:
+        worth += g[3] * f[DEPTH]
+    rest, weight = tl.where(counts, rest - weight * worth, rest), tl.where(counts, weight, 0.0)
+    over_light = tl.rsqrt(light * light + 1e-20)  # cheaper than dividing, and finite
+    q = weight * (worth - rest * over_light)  # more alpha also dims the rest
     total, total_v, unsigned = tl.sum(q, 0), tl.sum(q * v, 0), tl.sum(tl.abs(q), 0)
-    moments = total * u, total_v, total * u * u, total_v * u, tl.sum(q * v * v, 0), total
-    channels = tl.sum(weight * g[0], 0), tl.sum(weight * g[1], 0), tl.sum(weight * g[2], 0), tl.sum(weight * g[3], 0)
-    return moments + channels + (unsigned * f[PULL_X], unsigned * f[PULL_Y]), light, rest
+    shares: Row = total * u, total_v, total * u * u, total_v * u, tl.sum(q * v * v, 0), total
+    shares += tl.sum(weight * g[0], 0), tl.sum(weight * g[1], 0), tl.sum(weight * g[2], 0), unsigned
+    if has_depth:
+        shares += (tl.sum(weight * g[3], 0),)
+    return shares, light, rest
 
 
 @kernel
@@ -146,32 +148,31 @@ def _backward(
         rest = g[4] * (final[4] - (1 - light))  # what the footprints not yet visited add to the loss
         for plane in tl.static_range(4):
             rest += g[plane] * (final[plane] - done[plane])
-        for pair in range(start, end, WARP):
-            rows, coming = coming, _member(members, pair + WARP + lane, start, end)
-            held, turns = placed(_footprint(footprints, rows), corner)
-            held += pulls(1.0, held[ACROSS], held[SHEAR], held[DOWN]) + (rows * GRADIENT_COLUMNS,)
-            while _is_lit(light, turns != 0):
-                for _ in tl.static_range(_BACKWARD_TURNS):
-                    f, turns = take_turn(held, turns)
-                    shares, light, rest = _unblend(f, x, y, g, light, rest)
-                    add_sums(of_footprints + f[GRADIENT_COLUMNS], shares, TEAM_BITS)
+        needs_depth = ballot(tl.max(tl.abs(g[3]), 0) > 0) != 0  # in training, few tiles do
+        for has_depth in tl.static_range(2):
+            for pair in range(start, tl.where(needs_depth == has_depth, end, start), WARP):
+                rows, coming = coming, _member(members, pair + WARP + lane, start, end)
+                held, turns = placed(_footprint(footprints, rows), corner)
+                while _is_lit(light, turns != 0):
+                    for _ in tl.static_range(_BACKWARD_TURNS):
+                        f, turns = take_turn(held + (rows,), turns)
+                        shares, light, rest = _unblend(f, x, y, g, light, rest, has_depth)
+                        add_sums(of_footprints + f[COLUMNS].to(tl.int64) * GRADIENT_COLUMNS, shares, TEAM_BITS)
 
 
 def _lists(footprints: Tensor, tiles: Tiles) -> tuple:
-    return footprints, tiles.order, tiles.owners, len(footprints) - 1, tiles.starts
+    return footprints, tiles.order, tiles.owners, len(footprints) - 1, tiles.starts, *tiles.grid
 
 
-def forward(footprints: Tensor, tiles: Tiles, width: int, height: int) -> Blended:
-    count, pieces = tile_count(width, height), triton.cdiv(len(tiles.keys), _PIECE)
-    channels, checkpoints = footprints.new_empty(CHANNELS, height, width), footprints.new_empty(pieces, CHANNELS, _AREA)
-    outputs = channels, checkpoints, tiles.starts.new_empty(count)
-    _forward[(count,)](*_lists(footprints, tiles), width, height, *outputs, num_warps=1)
+def forward(footprints: Tensor, tiles: Tiles) -> Blended:
+    grid, pieces = tiles.grid, triton.cdiv(len(tiles.keys), _PIECE)
+    channels = footprints.new_empty(CHANNELS, grid.height, grid.width)
+    outputs = channels, footprints.new_empty(pieces, CHANNELS, _AREA), tiles.starts.new_empty(grid.tiles)
+    _forward[(grid.tiles,)](*_lists(footprints, tiles), *outputs, num_warps=1)
     return Blended(*outputs)
 
 
 def backward(footprints: Tensor, tiles: Tiles, blended: Blended, of_channels: Tensor, of_footprints: Tensor) -> None:
     """Adds to `of_footprints` [N + 1, GRADIENT_COLUMNS]."""
-    _, height, width = blended.channels.shape
-    count = tile_count(width, height)
-    inputs = *_lists(footprints, tiles), width, height, *vars(blended).values(), tiles.keys, count
-    _backward[(count + len(blended.checkpoints),)](*inputs, of_channels, of_footprints, num_warps=1)
+    inputs = *_lists(footprints, tiles), *vars(blended).values(), tiles.keys, tiles.grid.tiles
+    _backward[(tiles.grid.tiles + len(blended.checkpoints),)](*inputs, of_channels, of_footprints, num_warps=1)

@@ -4,6 +4,7 @@ Pairs are made in order of depth, so a stable sort on the tile alone finishes th
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import triton
@@ -21,23 +22,36 @@ from longtake.splats.kernels.footprints import (
     Y,
     vertical_extent,
 )
-from longtake.splats.kernels.gpu.compile import Pointer, kernel
+from longtake.splats.kernels.gpu.compile import WARP, Pointer, kernel
 from longtake.splats.kernels.gpu.warps import Row, load_packed
 from longtake.splats.kernels.numbers import Real, clamp
 
 TILE_WIDTH, TILE_HEIGHT = 16, 8
-_BLOCK = 64
+_BLOCK_BITS, _DIGIT = 6, 5  # of an index in a block, and of a lane
+_BLOCK = 1 << _BLOCK_BITS
 _SAME_SUMS = {"num_warps": 1, "enable_fp_fusion": False}  # both kernels must round alike
+
+
+class Grid(NamedTuple):
+    """A picture cut into tiles, in pixels."""
+
+    width: int
+    height: int
+
+    @property
+    def tiles(self) -> int:
+        return triton.cdiv(self.width, TILE_WIDTH) * triton.cdiv(self.height, TILE_HEIGHT)
 
 
 @dataclass(frozen=True)
 class Tiles:
     """Tile t, counted along rows, blends the footprints owners[order[starts[t]:starts[t + 1]]]."""
 
+    grid: Grid
     starts: Tensor
     order: Tensor
     owners: Tensor
-    keys: Tensor  # each pair's tile; past the last pair, the number of tiles
+    keys: Tensor  # each pair's tile; past the last pair, and for a footprint that reaches none, the number of tiles
     needed: Tensor  # [1] how many pairs there are, which may be more than there was room for
 
 
@@ -73,46 +87,57 @@ def _count(
     slot = tl.program_id(0) * _BLOCK + tl.arange(0, _BLOCK)
     is_real = slot < tl.minimum(tl.load(found), room)
     count, _ = _walk(footprints, tl.load(rows + slot, is_real, 0), is_real, width, height, 2**30)
-    tl.store(counts + slot, count, slot < room)
+    tl.store(counts + slot, tl.maximum(count, is_real.to(tl.int32)), slot < room)  # so that `_slots_of` is bounded
+
+
+def _slots_of(pair: Real, first: Real, ends: Pointer, slots: Real, digits: Real) -> Row:
+    """The footprint that each of a block's pairs belongs to, and that footprint's first pair.
+
+    The whole warp looks for the `first` pair's, a digit at a time. The others' are within a block of that.
+    """
+    common = 0
+    for digit in range(digits):
+        stride = 1 << (_DIGIT * (digits - 1 - digit))
+        further = common + stride * (tl.arange(0, WARP) + 1)
+        common += stride * tl.sum((tl.load(ends + tl.minimum(further, slots) - 1) <= first).to(tl.int32))
+    slot = common + tl.zeros_like(pair)
+    for bit in tl.static_range(_BLOCK_BITS - 1, -1, -1):
+        further = tl.minimum(slot + (1 << bit), slots)
+        slot = tl.where(tl.load(ends + further - 1).to(tl.int32) <= pair, further, slot)
+    return slot, tl.load(ends + slot - 1, slot > 0, 0).to(tl.int32)
 
 
 @kernel
 def _pair(
-    footprints: Pointer, rows: Pointer, ends: Pointer, slots: Real, halvings: Real, width: Real, height: Real,
+    footprints: Pointer, rows: Pointer, ends: Pointer, slots: Real, digits: Real, width: Real, height: Real,
     keys: Pointer, owners: Pointer, room: Real,
 ) -> None:  # fmt: skip
     """A lane for each pair, so that a footprint which covers the picture holds nothing up."""
     pair, total = tl.program_id(0) * _BLOCK + tl.arange(0, _BLOCK), tl.load(ends + slots - 1)
     key = tl.zeros_like(pair) + tl.cdiv(width, TILE_WIDTH) * tl.cdiv(height, TILE_HEIGHT)
     if tl.program_id(0) * _BLOCK < total:
-        slot, start, is_real = tl.zeros_like(pair), tl.zeros_like(pair), pair < tl.minimum(total, room)
-        for halving in range(halvings):  # a binary search for the footprint that the pair belongs to
-            further = tl.minimum(slot + (1 << (halvings - 1 - halving)), slots)
-            end = tl.load(ends + further - 1)
-            slot, start = tl.where(end <= pair, further, slot), tl.where(end <= pair, end.to(tl.int32), start)
+        slot, start = _slots_of(pair, tl.program_id(0) * _BLOCK, ends, slots, digits)
+        is_real = pair < tl.minimum(total, room)
         row = tl.load(rows + slot, is_real, 0)
-        key = tl.where(is_real, _walk(footprints, row, is_real, width, height, pair - start)[1], key)
+        count, tile = _walk(footprints, row, is_real, width, height, pair - start)
+        key = tl.where(count > 0, tile, key)
         tl.store(owners + pair, row, is_real)
     tl.store(keys + pair, key, pair < room)
 
 
-def tile_count(width: int, height: int) -> int:
-    return triton.cdiv(width, TILE_WIDTH) * triton.cdiv(height, TILE_HEIGHT)
-
-
 def sort_into_tiles(footprints: Tensor, rows: Tensor, found: Tensor, size: tuple[int, int], room: int | None) -> Tiles:
     """Without `room` for the pairs, it waits for the GPU to say how many there are."""
-    counts, slots, tiles = torch.empty_like(rows), len(rows), tile_count(*size)
-    _count[(triton.cdiv(slots, _BLOCK),)](footprints, rows, found, slots, *size, counts, **_SAME_SUMS)
+    counts, slots, grid = torch.empty_like(rows), len(rows), Grid(*size)
+    _count[(triton.cdiv(slots, _BLOCK),)](footprints, rows, found, slots, *grid, counts, **_SAME_SUMS)
     ends = counts.cumsum(0)
     room = room or max(int(ends[-1]), 1)
-    keys = rows.new_empty(room, dtype=torch.int16 if tiles < 2**15 else torch.int32)  # each byte is a pass of the sort
-    owners = rows.new_empty(room)
-    search = ends, slots, slots.bit_length()
-    _pair[(triton.cdiv(room, _BLOCK),)](footprints, rows, *search, *size, keys, owners, room, **_SAME_SUMS)
+    narrowest = torch.int16 if grid.tiles < 2**15 else torch.int32  # each byte is a pass of the sort
+    keys, owners = rows.new_empty(room, dtype=narrowest), rows.new_empty(room)
+    search = ends, slots, triton.cdiv(slots.bit_length(), _DIGIT)
+    _pair[(triton.cdiv(room, _BLOCK),)](footprints, rows, *search, *grid, keys, owners, room, **_SAME_SUMS)
     keys, order = keys.sort(stable=True)
-    starts = torch.searchsorted(keys, torch.arange(tiles + 1, dtype=keys.dtype, device=keys.device), out_int32=True)
-    return Tiles(starts, order, owners, keys, ends[-1:])
+    starts = torch.searchsorted(keys, torch.arange(grid.tiles + 1, dtype=narrowest, device=keys.device), out_int32=True)
+    return Tiles(grid, starts, order, owners, keys, ends[-1:])
 
 
 @kernel

@@ -9,10 +9,20 @@ from torch import Tensor
 
 from longtake.formats.harmonics import CONSTANT_HARMONIC
 from longtake.splats.gaussians import HARMONICS, LOG_SCALE, VIEW_DEPENDENT
-from longtake.splats.kernels.footprints import COLUMNS, GRADIENT_COLUMNS, PULL_X, PULL_Y, RED, Lens
+from longtake.splats.kernels.footprints import ACROSS, COLUMNS, GRADIENT_COLUMNS, Q_UNSIGNED, RED, SUMS, Lens, pulls
 from longtake.splats.kernels.gpu.clusters import CLUSTER, Clusters, load_pose
 from longtake.splats.kernels.gpu.compile import WARP, Pointer, kernel
-from longtake.splats.kernels.gpu.warps import STACK, Row, add_sums, load_packed, load_row, provided, stacked, unstacked
+from longtake.splats.kernels.gpu.warps import (
+    STACK,
+    Row,
+    add_sums,
+    load_packed,
+    load_row,
+    provided,
+    stacked,
+    store_packed,
+    unstacked,
+)
 from longtake.splats.kernels.moments import adam, unbiasing
 from longtake.splats.kernels.numbers import Real
 from longtake.splats.kernels.projection import mean_of, project_backward, ray_to
@@ -34,7 +44,7 @@ def _footprint_gradient(of_footprints: Pointer, row: Real, count: Real) -> Row:
     """It, and whether the footprint added to any pixel."""
     g = load_packed(of_footprints + row * GRADIENT_COLUMNS, row < count, GRADIENT_COLUMNS)
     size = tl.zeros_like(g[0])
-    for column in tl.static_range(GRADIENT_COLUMNS):
+    for column in tl.static_range(SUMS):
         size += tl.abs(g[column])
     return g, size > 0
 
@@ -42,6 +52,11 @@ def _footprint_gradient(of_footprints: Pointer, row: Real, count: Real) -> Row:
 def _of_srgb(footprints: Pointer, row: Real, g: Row, is_drawn: Real, linear: Real) -> Row:
     color = load_row(footprints + row * COLUMNS + RED, 1, is_drawn, 3)
     return [decoded_backward(color[channel], g[RED + channel], linear != 0) for channel in (0, 1, 2)]
+
+
+def _pull(footprints: Pointer, row: Real, g: Row, is_drawn: Real) -> Row:
+    across, shear, down = load_row(footprints + row * COLUMNS + ACROSS, 1, is_drawn, 3)
+    return pulls(g[Q_UNSIGNED], across, shear, down)
 
 
 def _cells(row: Real, count: Real, first: Real, step: Real, end: Real, mask: Real) -> Row:
@@ -61,7 +76,7 @@ def _of_shape(shape: Row, camera: Row, lens: Lens, g: Row, of_harmonics: Real, i
 @kernel
 def _differentiate(
     table: Pointer, count: Real, columns: Real, pose: Pointer, lens: Lens, linear: Real,
-    footprints: Pointer, of_footprints: Pointer, of_table: Pointer, of_pose: Pointer,
+    footprints: Pointer, of_footprints: Pointer, of_table: Pointer, of_pose: Pointer, pull: Pointer,
 ) -> None:  # fmt: skip
     row = tl.program_id(0) * WARP + tl.arange(0, WARP)
     g, is_drawn = _footprint_gradient(of_footprints, row, count)
@@ -76,6 +91,7 @@ def _differentiate(
     of_shape, of_camera = _of_shape(shape, camera, lens, g, of_harmonics, is_drawn)
     tl.store(of_table + shape_cells, of_shape, in_shape)
     add_sums(of_pose, of_camera)
+    store_packed(pull + 2 * row, _pull(footprints, row, g, is_drawn), row < count)
 
 
 def _descend(state: Row, where: Row, gradients: Real, pace: Real) -> Real:
@@ -105,7 +121,7 @@ def _learn(
     table: Pointer, count: Real, columns: Real, pose: Pointer, lens: Lens, linear: Real,
     footprints: Pointer, of_footprints: Pointer, seen: Pointer, rates: Pointer, betas: Row, penalties: Penalties,
     anchor: Pointer, dense: Pointer, reach: Pointer, frozen: Pointer, momentum: Pointer, variance: Pointer,
-    visits: Pointer, pulls: Pointer, views: Pointer, stalled: Pointer, learns: Real, sums: Pointer,
+    visits: Pointer, pull: Pointer, views: Pointer, stalled: Pointer, learns: Real, sums: Pointer,
 ) -> None:  # fmt: skip
     turn = tl.program_id(0)
     if turn < tl.load(seen) * _TURNS:
@@ -119,10 +135,15 @@ def _learn(
             is_tethered = is_active & (tl.load(dense + row, is_active, 0) + penalties.anchors_all > 0)
             held = load_row(anchor + row, count, is_tethered, 3)
             of_srgb = _of_srgb(footprints, row, g, is_drawn, linear)
+            pull_x, pull_y = _pull(footprints, row, g, is_drawn)
             is_free = provided(learns != 0, is_active) & (tl.load(frozen + row, is_active, 0) == 0)
             # No load can pass a store, so those that need not wait come first.
             in_channels = [_cells(row, count, HARMONICS + channel, 3, columns, is_drawn) for channel in (0, 1, 2)]
             coefficients = [tl.load(table + each[1], each[2], 0.0) for each in in_channels]
+
+            is_counted, pull_x, pull_y = provided(learns != 0, is_drawn), lens.width * pull_x, lens.height * pull_y
+            tl.atomic_add(pull + row, tl.sqrt(pull_x * pull_x + pull_y * pull_y) / 2, is_counted, sem="relaxed")
+            tl.atomic_add(views + row, 1.0, is_counted, sem="relaxed")
 
             state = table, momentum, variance, rates, betas, unbiasing(visit[None], betas), is_free
             ray = ray_to(shape, camera)
@@ -142,17 +163,12 @@ def _learn(
             pace = tl.where(in_shape[0] < LOG_SCALE, reaches[None], 1.0)
             _descend(state, in_shape, of_shape + of_penalties, pace)
             add_sums(sums, (anchor_term,) + of_camera)
-
-            pull_x, pull_y = lens.width / 2 * g[PULL_X], lens.height / 2 * g[PULL_Y]
-            is_counted = provided(learns != 0, is_drawn)
-            tl.atomic_add(pulls + row, tl.sqrt(pull_x * pull_x + pull_y * pull_y), is_counted, sem="relaxed")
-            tl.atomic_add(views + row, 1.0, is_counted, sem="relaxed")
             tl.store(visits + row, visit, is_free)
 
 
-def differentiate(table: Tensor, pose: Tensor, lens: Lens, linear: bool, *footprints: Tensor) -> tuple[Tensor, Tensor]:
-    """Given the footprints and their gradients, those of the table and the pose."""
-    gradients = torch.zeros_like(table), torch.zeros_like(pose)
+def differentiate(table: Tensor, pose: Tensor, lens: Lens, linear: bool, *footprints: Tensor) -> tuple[Tensor, ...]:
+    """Given the footprints and their gradients, those of the table and the pose; and the pulls."""
+    gradients = torch.zeros_like(table), torch.zeros_like(pose), table.new_empty(len(table), 2)
     scene = table, *table.shape, pose, lens, int(linear)
     _differentiate[(triton.cdiv(len(table), WARP),)](*scene, *footprints, *gradients, num_warps=1)
     return gradients
