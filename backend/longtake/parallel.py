@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from longtake.job.task import OnProgress, counted
 
-_CORES = os.cpu_count() or 1
+CORES = os.cpu_count() or 1
 _AHEAD = 8  # results for each core
 
 
@@ -20,14 +20,14 @@ def parallel_map[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: 
 
 
 def in_parallel[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress) -> Iterator[R]:
-    cv2.setNumThreads(1)  # the libraries' own threads would only fight these
     with threadpool_limits(1, "blas"):
-        yield from counted(concurrently(work, items, _AHEAD * _CORES), len(items), on_progress)
+        yield from counted(concurrently(work, items, _AHEAD * CORES), len(items), on_progress)
 
 
 def concurrently[T, R](work: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
     """The results in order, as they come. `most` are made ahead, or they would pile up before a slow caller."""
-    with ThreadPoolExecutor(min(most, _CORES)) as pool:
+    cv2.setNumThreads(1)  # the libraries' own threads would only fight these
+    with ThreadPoolExecutor(min(most, CORES)) as pool:
         submitted = (pool.submit(work, item) for item in items)
         coming = deque(islice(submitted, most))
         while coming:

@@ -1,6 +1,5 @@
 """Keyframes on their way from the disk to the device: as many as fit stay there, and the rest are decoded ahead."""
 
-import os
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,12 +11,13 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from longtake.formats.cameras import Pinhole
+from longtake.parallel import CORES
 from longtake.video.images import Size, read_image, resized
 from longtake.video.keyframes import image_path
 
 _FILTERED = 8  # the greatest reduction that gets a proper filter; beyond it, whole pixels are averaged
 _THUMBNAIL = 256  # pixels on the long side, up to which a reduction of every photo is kept
-_DECODERS = min(os.cpu_count() or 1, 16)
+_DECODERS = min(CORES, 16)
 
 
 class Photos:
