@@ -3,7 +3,7 @@
 import logging
 import socket
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import replace
@@ -54,6 +54,9 @@ class Cluster:
     def __init__(self) -> None:
         self._running: set[Any] = set()
         self._is_closed, self._lock = False, Lock()
+
+    def expect(self, stages: Sequence[str]) -> None:
+        """No node is known until it has a task."""
 
     def run(self, task: Task, emit: Listener) -> Outcome:
         for _ in range(_ATTEMPTS):

@@ -31,7 +31,7 @@ from longtake.loger.checkpoint import find_checkpoint, fingerprint, required_che
 from longtake.report.summary import publish_report
 from longtake.training import train
 from longtake.video.inputs import Input
-from longtake.worker import DEVICE_CHECK, NETWORK, Runner, Workers
+from longtake.worker import DEVICE_CHECK, NETWORK, REHEARSAL, Runner, Workers
 
 
 def reconstruct(
@@ -110,6 +110,7 @@ class _Run:
             if self.job.is_current(stage, self.keys[stage]):
                 self.emit(StageFinished(stage, 0.0, skipped=True))
                 continue
+            self.workers.expect(self.stages[position:])
             if position and not self.forecast.expected:
                 self._plan(self.stages[position:])
             self._run(stage)
@@ -163,6 +164,8 @@ class _Run:
         """Settle the engine, then run it. LoGeR's own worker has the last word on `auto`, as it can see the GPU."""
         choice, warnings = self._in_worker(NETWORK) if self.checkpoint else (self._engine_without_network(), [])
         self.forecast.expected.pop(NETWORK, None)
+        if "train" in self.stages and self.trainer == "cuda" and self.recipe.train.rasteriser == "triton":
+            self.workers.expect([*self.stages[self.stages.index(stage) :], REHEARSAL])
         recipe = replace(self.recipe, geometry=replace(self.recipe.geometry, engine=choice["engine"]))
         facts, later_warnings = self._in_worker(stage, recipe)
         return choice | facts, warnings + later_warnings

@@ -1,13 +1,14 @@
 """Stages run in child processes, which keeps pycolmap and torch apart and lets a cancel stop native code at once.
 
 A child takes one task after another, each a line of pickled hex, since loading its libraries can outlast a stage.
+For the same reason, it is told ahead which stages are coming.
 """
 
 import importlib
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from queue import SimpleQueue
 from typing import Protocol
 
@@ -22,6 +23,7 @@ from longtake.job.task import Task
 # Not stages, but they need torch and so a child.
 DEVICE_CHECK = "device"
 NETWORK = "loger"
+REHEARSAL = "rehearsal"  # is only ever expected, and nothing waits for it
 
 _MODULES = {
     "frames": "longtake.video.stage",
@@ -31,12 +33,18 @@ _MODULES = {
     "seed": "longtake.geometry.prepare",
     "train": "longtake.splats.stage",
     DEVICE_CHECK: "longtake.splats.device",
+    REHEARSAL: "longtake.splats.rehearsal",
 }
-WITH_TORCH = (DEVICE_CHECK, NETWORK, "train")
+WITH_TORCH = (DEVICE_CHECK, NETWORK, REHEARSAL, "train")
+_CHILDREN = {"frames": "frames", "geometry": "geometry", "refine": "geometry", "seed": "geometry"}
+_CHILDREN |= dict.fromkeys(WITH_TORCH, "torch")
 
 
 class Runner(Protocol):
     """Where tasks run: on this machine, or on a cluster."""
+
+    def expect(self, stages: Sequence[str]) -> None:
+        """Only these are still to come, so what they need may be made ready."""
 
     def run(self, task: Task, emit: Listener) -> Outcome: ...
 
@@ -48,19 +56,23 @@ class Runner(Protocol):
 
 
 class Workers:
-    """One child for the stages that need torch, and one for the rest."""
+    """A child for the frames, one for the geometry and one for torch. Each ends when its work does, for its memory."""
 
     def __init__(self) -> None:
-        self._children: dict[bool, EventProcess] = {}
+        self._children: dict[str, EventProcess] = {}
+
+    def expect(self, stages: Sequence[str]) -> None:
+        for name in self._children.keys() - {_CHILDREN[stage] for stage in stages}:
+            self._end(name)
+        for stage in stages:
+            self._child(stage).send(pickle.dumps(stage).hex())
 
     def run(self, task: Task, emit: Listener) -> Outcome:
         return outcome_of(self.events(task), emit)
 
     def events(self, task: Task) -> Iterator[Event]:
         """Up to the one that ends the task. The last progress comes again at least every second."""
-        if task.stage == "train":
-            self._end(with_torch=False)  # for its memory
-        child, progress, is_over = self._child(task.stage in WITH_TORCH), None, False
+        child, progress, is_over = self._child(task.stage), None, False
         child.send(pickle.dumps(task).hex())
         while not is_over and child.exit_code is None:
             for event in child.poll(wait=1.0):
@@ -76,22 +88,21 @@ class Workers:
             write_text(log, "\n".join(child.output))
             raise LongtakeError(f"The {task.stage} stage stopped: {child.last_words()} (details are in '{log}').")
         if task.stage == NETWORK:
-            self._end(with_torch=True)  # for the GPU's memory
+            self._end(_CHILDREN[NETWORK])  # for the GPU's memory
 
     def map[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return [work(item) for item in items]
 
     def close(self) -> None:
-        for with_torch in list(self._children):
-            self._end(with_torch)
+        self.expect([])
 
-    def _child(self, with_torch: bool) -> EventProcess:
-        if with_torch not in self._children:
-            self._children[with_torch] = EventProcess(sys.executable, "longtake.worker", **ENVIRONMENT)
-        return self._children[with_torch]
+    def _child(self, stage: str) -> EventProcess:
+        if (name := _CHILDREN[stage]) not in self._children:
+            self._children[name] = EventProcess(sys.executable, "longtake.worker", **ENVIRONMENT)
+        return self._children[name]
 
-    def _end(self, with_torch: bool) -> None:
-        if child := self._children.pop(with_torch, None):
+    def _end(self, name: str) -> None:
+        if child := self._children.pop(name, None):
             child.kill()
 
 
@@ -112,6 +123,12 @@ def outcome_of(events: Iterable[Event], emit: Listener) -> Outcome:
     return facts, warnings
 
 
+def _make_ready(stage: str) -> None:
+    module = importlib.import_module(_MODULES[stage])
+    if stage == REHEARSAL:
+        module.run()
+
+
 def _work(task: Task) -> None:
     try:
         task.emit(Found(importlib.import_module(_MODULES[task.stage]).run(task)))
@@ -123,4 +140,8 @@ if __name__ == "__main__":
     lines: SimpleQueue[str] = SimpleQueue()
     when_lifeline_closes(lambda: os._exit(CANCELLED), lines.put)
     while True:
-        _work(pickle.loads(bytes.fromhex(lines.get())))
+        match pickle.loads(bytes.fromhex(lines.get())):
+            case str(stage):
+                _make_ready(stage)
+            case task:
+                _work(task)

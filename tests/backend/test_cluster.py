@@ -50,14 +50,15 @@ def test_blocks_are_shared_out_and_survive_the_loss_of_a_node(cluster, data_set,
         events = map(json.loads, process.stdout)
         while len(training) < 2:
             training |= {activity for activity in [next(events).get("activity", "")] if "Training block" in activity}
-        (worker,) = workers_of(doomed)
+        workers = workers_of(doomed)  # a process that one is just starting still looks like it
         cluster.remove_node(doomed, allow_graceful=False)
         later = list(events)
 
     report = json.loads((tmp_path / "report.json").read_text())
     assert process.returncode == 0, later[-1]
     assert any("A worker was lost" in each.get("message", "") for each in later)
-    assert not line_of(worker)
+    assert workers
+    assert not any(map(line_of, workers))
     assert report["blocks"] == [2]
     assert report["holdout_psnr"] > 20
 

@@ -50,7 +50,7 @@ def contents(folder):
 class Lasting(Workers):
     """They load their libraries once for all these tests."""
 
-    def _end(self, with_torch):
+    def _end(self, name):
         pass
 
 
@@ -66,8 +66,8 @@ def run(data_set):
 
     workers = Lasting()
     yield run
-    for with_torch in (False, True):
-        Workers._end(workers, with_torch)
+    for name in list(workers._children):
+        Workers._end(workers, name)
 
 
 @pytest.fixture(scope="module")

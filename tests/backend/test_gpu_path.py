@@ -15,13 +15,13 @@ from longtake.job.events import Notice, Preview
 from longtake.job.folder import Job
 from longtake.job.settings import Settings
 from longtake.pipeline import reconstruct
-from longtake.splats import device, memory, previews, self_test, stage
+from longtake.splats import device, memory, previews, rehearsal, self_test, stage
 from longtake.splats.gaussians import by_columns
 from longtake.splats.render import render_frames
 from longtake.splats.retraining.command import retrain
 from longtake.splats.scenery import Scenery
 from longtake.video.images import read_image, write_image
-from longtake.worker import DEVICE_CHECK, Workers
+from longtake.worker import DEVICE_CHECK, REHEARSAL, WITH_TORCH, Workers
 from pretend_card import Refused, card, pretend_card
 
 pytest.importorskip("triton")
@@ -30,6 +30,12 @@ SETTINGS = Settings("draft", "sfm", holdout=12, steps=200, max_splats=6000, bloc
 
 class InThisProcess(Workers):
     """For the tasks that use the card."""
+
+    def expect(self, stages):
+        super().expect([stage for stage in stages if stage not in WITH_TORCH])
+        if REHEARSAL in stages:
+            with card():
+                rehearsal.run()
 
     def run(self, task, emit):
         if task.stage not in (DEVICE_CHECK, "train"):
