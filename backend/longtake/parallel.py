@@ -15,7 +15,9 @@ CORES = os.cpu_count() or 1
 _AHEAD = 8  # results for each core
 
 
-def parallel_map[T, R](work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress) -> list[R]:
+def parallel_map[T, R](
+    work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress = lambda done: None
+) -> list[R]:
     return list(in_parallel(work, items, on_progress))
 
 

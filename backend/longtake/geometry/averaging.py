@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import spsolve
 
+from longtake.parallel import concurrently
+
 _ROUNDS = 6
+_AT_ONCE = 6  # batches
 
 
 @dataclass(frozen=True)
@@ -24,20 +28,27 @@ class Readings:
 
 
 def offsets(batches: Sequence[Readings], prior: np.ndarray, pull: float) -> np.ndarray:
-    """What each observer adds to whatever it measures. Batches have items of their own, and are worked on in turn.
+    """What each observer adds to whatever it measures. Batches have items of their own.
 
     `prior` is a guess for each observer, which counts as a measurement of noise `pull ** -0.5`.
     """
     count, weights = len(prior), [each.noise.astype(float) ** -2 for each in batches]
-    for scale in np.geomspace(16, 2, _ROUNDS):
-        normal, target = pull * eye_array(count), pull * prior
-        for each, own in zip(batches, weights, strict=True):
-            table = csr_array((own, (each.item, each.observer)), (each.item.max() + 1, count))
-            normal += diags_array(table.sum(0)) - table.T @ diags_array(1 / table.sum(1)) @ table
-            target += np.bincount(each.observer, own * each.about_means(each.values, own), count)
-        found = spsolve(normal.tocsc(), target)
-        for each, own in zip(batches, weights, strict=True):
+    found = prior
+
+    def equations(scale: float, batch: int) -> tuple[csr_array, np.ndarray]:
+        """Given a `scale`, the readings that the last answer missed by much more count for less."""
+        each, own = batches[batch], weights[batch]
+        if scale:
             own[:] = 1 / (each.noise**2 + (each.about_means(each.values - found[each.observer], own) / scale) ** 2)
+        table = csr_array((own, (each.item, each.observer)), (each.item.max() + 1, count))
+        normal = diags_array(table.sum(0)) - table.T @ diags_array(1 / table.sum(1)) @ table
+        return normal, np.bincount(each.observer, own * each.about_means(each.values, own), count)
+
+    for scale in (0.0, *np.geomspace(16, 2, _ROUNDS)[:-1]):
+        normal, target = pull * eye_array(count), pull * prior
+        for more, further in concurrently(partial(equations, scale), range(len(batches)), _AT_ONCE):
+            normal, target = normal + more, target + further
+        found = spsolve(normal.tocsc(), target)
     return found
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from longtake.geometry.features import Features, root_sift
+from longtake.parallel import parallel_map
 
 _WORDS = 48
 _SAMPLES = 20_000  # descriptors that the vocabulary is learnt from
@@ -19,7 +20,8 @@ def signatures(features: list[Features]) -> tuple[np.ndarray, np.ndarray]:
     words = np.random.default_rng(0).permutation(samples)[:_WORDS]
     for _ in range(_ROUNDS):
         words = _unit(_membership(samples, words) @ samples)
-    found = np.array([_signature(root_sift(features[view].descriptors), words) for view in views])
+    described = [features[view].descriptors for view in views]
+    found = np.array(parallel_map(lambda each: _signature(root_sift(each), words), described))
     return views, _unit(found - found.mean(0))  # what every picture has tells nothing
 
 

@@ -82,4 +82,4 @@ def _edges(task: Task, lenses: list[Lens], views: Views) -> np.ndarray:
         image = read_image(image_path(task.job.folder("frames"), views.frame[view]))
         return planes_of_edges(image, lenses[views.lens[view]], views.world_from_camera[view])
 
-    return np.concatenate(parallel_map(planes, range(0, len(views), -(-len(views) // _PLUMBED)), lambda done: None))
+    return np.concatenate(parallel_map(planes, range(0, len(views), -(-len(views) // _PLUMBED))))

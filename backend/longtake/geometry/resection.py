@@ -18,7 +18,7 @@ def resect(
     depth = np.quantile(transform(poses[0], points)[:, 2], 0.25)
     pulls = (_PULLS * np.repeat([1, depth**-2, 1], 3))[:count]
     for tolerance in (100 * angle, 10 * angle, angle, angle / 2):
-        seen = transform(poses[:, None], points)
+        seen = points @ poses[:, :3, :3].swapaxes(1, 2) + poses[:, None, :3, 3]
         errors = slopes - (1 + total[:, None, 6:7]) * seen[..., :2] / seen[..., 2:] - total[:, None, 7:]
         terms = sensitivities(seen)[..., :count].reshape(len(poses), -1, count)
         weights = 1 / (1 + (errors**2).sum(2).repeat(2, axis=1) / tolerance**2)

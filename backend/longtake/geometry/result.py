@@ -16,7 +16,7 @@ from longtake.parallel import concurrently
 
 DEPTH = "depth.npz"
 _CELLS = 6  # along the long side
-_PIECE, _AT_ONCE = 10_000, 6  # points, and pieces
+_PIECE, _AT_ONCE = 2_500, 8  # points, and pieces
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from longtake.geometry.colmap import reconstruction_of
 from longtake.geometry.edges import Edges
 from longtake.geometry.groups import components
 from longtake.geometry.result import Tracks, Views
+from longtake.parallel import parallel_map
 
 _FEWEST = 3  # keyframes that make a fragment
 _AT_ONCE = 64  # keyframes whose features are worked on together
@@ -88,5 +89,6 @@ def _baselines(edges: Edges, noise: float, doubt: np.ndarray) -> tuple[np.ndarra
         return Readings(edge.astype(np.int32), item.astype(np.int32), logs, error.astype(np.float32))
 
     typical = np.log([np.median(each.depths) for each in values], dtype=float)
-    excess = offsets([readings(batch) for batch in np.unique(pairs // _AT_ONCE)], typical, pull=1e-4)
+    batches = np.unique(pairs // _AT_ONCE).tolist()
+    excess = offsets(parallel_map(readings, batches), typical, pull=1e-4)
     return np.exp(-excess), np.exp(typical - excess)

@@ -38,5 +38,5 @@ def solve_exposures(views: Sequence[View], samples: Samples, pinhole: Pinhole) -
 
     noise, pull = np.full(len(view), _NOISE), _PULL * len(view) / len(views) / _NOISE**2
     channels, prior = [Readings(view, spot, each, noise) for each in stops.T], np.zeros(len(views))
-    found = np.column_stack(parallel_map(lambda each: offsets([each], prior, pull), channels, lambda done: None))
+    found = np.column_stack(parallel_map(lambda each: offsets([each], prior, pull), channels))
     return found - found.mean(0)

@@ -8,11 +8,12 @@ from scipy.spatial import KDTree
 
 from longtake.formats.cameras import Pinhole
 from longtake.formats.poses import transform
+from longtake.parallel import parallel_map
 from longtake.splats.views import View
 
 _MOST = 2_000  # of each view
 _NEAREST = 8  # samples that move a point
-_CHUNK = 100_000  # points
+_CHUNK = 10_000  # points
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,12 @@ class Samples:
         lengths = np.linalg.norm(rays, axis=1)
         # A sample says little about a move along its own ray.
         firmness = 1.001 * np.eye(3) - rays[:, :, None] * rays[:, None] / lengths[:, None, None] ** 2  # [S, 3, 3]
-        pulls, tree, moved = firmness @ (new - old)[..., None], KDTree(old), []
-        for chunk in np.array_split(positions, len(positions) // _CHUNK + 1):
-            distances, nearest = tree.query(chunk, _NEAREST, workers=-1)
+        pulls, tree = firmness @ (new - old)[..., None], KDTree(old, balanced_tree=False, compact_nodes=False)
+
+        def moved(chunk: np.ndarray) -> np.ndarray:
+            distances, nearest = tree.query(chunk, _NEAREST)
             weights = (1 / (distances**2 + (0.003 * lengths[nearest]) ** 2))[..., None, None]
             moves = np.linalg.solve((weights * firmness[nearest]).sum(1), (weights * pulls[nearest]).sum(1))
-            moved.append(chunk + moves[..., 0])
-        return np.concatenate(moved)
+            return chunk + moves[..., 0]
+
+        return np.concatenate(parallel_map(moved, np.array_split(positions, len(positions) // _CHUNK + 1)))
