@@ -88,7 +88,7 @@ class Splats:
         whole = replace(whole, harmonics=by_coefficient.swapaxes(0, 1))
 
         def fill(target: Splats, start: int) -> None:
-            chunk = cls._of(ply.Vertices(path, start, CHUNK))
+            chunk = read_chunk(path, start)
             target.means[:], target.log_scales[:] = chunk.means, chunk.log_scales
             target.quaternions[:], target.opacity_logits[:] = chunk.quaternions, chunk.opacity_logits
             for channel in range(3):  # NumPy is slow to copy runs of three
@@ -137,7 +137,11 @@ def _is_rotation(quaternions: np.ndarray) -> np.ndarray:
 
 def read_chunks(path: Path, size: int = CHUNK) -> Iterator[Splats]:
     """At least one, even from an empty file."""
-    return (Splats._of(ply.Vertices(path, first, size)) for first in range(0, max(count_in(path), 1), size))
+    return (read_chunk(path, first, size) for first in range(0, max(count_in(path), 1), size))
+
+
+def read_chunk(path: Path, first: int, size: int = CHUNK) -> Splats:
+    return Splats._of(ply.Vertices(path, first, size))
 
 
 def write_chunks(path: Path, most: int, chunks: Iterable[Splats]) -> int:

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from longtake.job.errors import InputError
 from longtake.job.reading import json_in, read_json_or_none, reading, require
 
 _BUFFER = 2**20  # bytes
+_READERS = 6
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,10 @@ class Checksums:
 
     @classmethod
     def of(cls, folder: Path, paths: Iterable[Path]) -> "Checksums":
-        files = {path.relative_to(folder).as_posix(): _checksum(path) for path in sorted(paths) if path.is_file()}
+        paths = sorted(filter(Path.is_file, paths))
+        with ThreadPoolExecutor(_READERS) as pool:
+            names = (path.relative_to(folder).as_posix() for path in paths)
+            files = dict(zip(names, pool.map(_checksum, paths), strict=True))
         return cls(files, _own(files))
 
     @classmethod

@@ -87,4 +87,4 @@ class Gaussians:
         return Splats(*(part.numpy() for part in parts))
 
     def chunks(self) -> Iterator[Splats]:
-        return (Gaussians(rows).to_splats() for rows in self.table.split(BATCH))
+        return (chunk for rows in self.table.split(BATCH) for chunk in Gaussians(rows).to_splats().chunks())

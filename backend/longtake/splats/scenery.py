@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from longtake.formats.splats import count_in, read_chunks
-from longtake.parallel import ahead
-from longtake.splats.gaussians import BATCH, Gaussians, blank_table
+from longtake.formats.splats import CHUNK, count_in, read_chunk
+from longtake.parallel import concurrently
+from longtake.splats.gaussians import Gaussians, blank_table
 
 _CAMERAS = 128  # at most, that distances are measured from
+_READERS, _HOST = 8, torch.device("cpu")
 
 
 class Scenery:
@@ -43,5 +44,6 @@ class Scenery:
         return gaussians.log_scales.amax(1).exp() / torch.cdist(gaussians.means, self._centres).amin(1)
 
     def _chunks(self, paths: Sequence[Path]) -> Iterator[Gaussians]:
-        chunks = ahead(each for path in paths for each in read_chunks(path, BATCH))
-        return (Gaussians.from_splats(each, self._centres.device) for each in chunks)
+        places = [(path, first) for path in paths for first in range(0, max(count_in(path), 1), CHUNK)]
+        chunks = concurrently(lambda place: Gaussians.from_splats(read_chunk(*place), _HOST), places, _READERS)
+        return (Gaussians(each.table.to(self._centres.device)) for each in chunks)
