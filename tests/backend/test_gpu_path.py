@@ -31,11 +31,14 @@ SETTINGS = Settings("draft", "sfm", holdout=12, steps=200, max_splats=6000, bloc
 class InThisProcess(Workers):
     """For the tasks that use the card."""
 
+    has_rehearsed = False
+
     def expect(self, stages):
         super().expect([stage for stage in stages if stage not in WITH_TORCH])
         if REHEARSAL in stages:
             with card():
                 rehearsal.run()
+            self.has_rehearsed = True
 
     def run(self, task, emit):
         if task.stage not in (DEVICE_CHECK, "train"):
@@ -90,7 +93,8 @@ def test_blocks_are_trained_shown_resumed_mended_and_scored(job, events):
 
 def test_the_articles_recipe_trains_a_whole_shot(data_set, tmp_path):
     settings = Settings("article", "sfm", holdout=24, steps=100, max_splats=2000, blocks=1, device="cuda")
-    assert reconstruct(data_set, tmp_path, settings, runner=InThisProcess()).report()["holdout_psnr"] > 19
+    assert reconstruct(data_set, tmp_path, settings, runner=(workers := InThisProcess())).report()["holdout_psnr"] > 19
+    assert workers.has_rehearsed
 
 
 def test_render_draws_what_the_cpu_draws(job, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from docs.settings_page import PAGE, settings_page
 from longtake import __version__
+from longtake.worker import _MODULES
 
 ROOT = Path(__file__).parents[2]
 
@@ -35,6 +36,13 @@ def test_imports_stay_on_their_side(modules, forbidden):
     code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not forbidden & set(loaded)
+
+
+@pytest.mark.parametrize("stage", ["geometry", "refine", "seed"])
+def test_a_worker_can_write_masks_whichever_stage_it_loads_first(stage):
+    code = f"import sys, {_MODULES[stage]}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert loaded.index("cv2") < loaded.index("pycolmap")
 
 
 def test_the_manifest_names_this_version():

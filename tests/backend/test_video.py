@@ -19,6 +19,16 @@ def test_the_sharpest_frame_of_each_stretch_is_kept(tmp_path):
     assert kept == list(range(0, 61, 5))
 
 
+def test_trails_do_not_depend_on_the_number_of_cores(tmp_path, monkeypatch):
+    path, found = encode(tmp_path / "pan.mp4", [crop(6 * i) for i in range(20)]), []
+    for teams in (1, 5):
+        monkeypatch.setattr("longtake.video.motion._TEAMS", teams)
+        source = source_of(path)
+        found.append([(each.trails.tolist(), each.corners.tolist()) for each in measure(source.frames(), source.size)])
+    assert found[0] == found[1]
+    assert set(found[0][0][0]) & set(found[0][-1][0])
+
+
 def test_keyframes_follow_motion_rather_than_time(tmp_path):
     positions = [*range(0, 200, 2), *range(200, 400, 8)]
     kept = np.array(keyframes_of(encode(tmp_path / "faster.mp4", [crop(x) for x in positions])))
