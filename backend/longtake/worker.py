@@ -97,7 +97,8 @@ class Workers:
         self.expect([])
 
     def _child(self, stage: str) -> EventProcess:
-        if (name := _CHILDREN[stage]) not in self._children:
+        """One that died while it waited has lost nothing."""
+        if (name := _CHILDREN[stage]) not in self._children or self._children[name].has_ended:
             self._children[name] = EventProcess(sys.executable, "longtake.worker", **ENVIRONMENT)
         return self._children[name]
 

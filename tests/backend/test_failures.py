@@ -14,7 +14,11 @@ import pytest
 
 from demo.truth import write_data_set
 from demo.walk import Walk, write_video
+from longtake.job.events import StageStarted
+from longtake.job.settings import Settings
+from longtake.pipeline import reconstruct
 from longtake.video.images import write_image
+from longtake.worker import Workers
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
 
@@ -164,6 +168,15 @@ def test_a_worker_that_dies_is_reported(solving):
     os.kill(worker, signal.SIGKILL)
     assert "The geometry stage stopped: the system ended it" in process.stdout.readlines()[-1]
     assert process.wait() == 1
+
+
+def test_a_worker_that_dies_while_it_waits_is_replaced(video, tmp_path):
+    def kill(event):
+        if event == StageStarted("frames"):
+            workers._children["geometry"].kill()
+
+    job = reconstruct(video, tmp_path, Settings("draft", "sfm", until="geometry"), kill, runner=(workers := Workers()))
+    assert job.report()["keyframes_solved"] > 3
 
 
 @linux_only

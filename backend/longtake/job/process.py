@@ -39,6 +39,10 @@ class EventProcess:
         self.exit_code: int | None = None  # set once every event has been taken
         threading.Thread(target=self._read, daemon=True).start()
 
+    @property
+    def has_ended(self) -> bool:
+        return self._process.returncode is not None
+
     def poll(self, wait: float = 0.0) -> Iterator[Event]:
         """The events that have arrived, waiting up to `wait` seconds for the first."""
         while self.exit_code is None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, pairwise
 
 import cv2
 import numpy as np
@@ -52,7 +51,7 @@ class _Look:
 def measure(frames: Iterable[Frame], size: Size) -> Iterator[Measured]:
     """Only the corners must wait for the frame before; all else is done for several frames at once."""
     looks = concurrently(partial(_look_at, within(size, _TRACKING_PIXELS)), frames, _AT_ONCE)
-    flows = concurrently(lambda pair: (pair[1], *_flow(*pair)), pairwise(chain([None], looks)), _AT_ONCE)
+    flows = concurrently(lambda pair: (pair[1], *_flow(*pair)), _after_each_other(looks), _AT_ONCE)
     with ThreadPoolExecutor(_TEAMS) as pool:
         tracker, drift = _Tracker(pool), np.zeros((1, 2))
         for look, flow, pan in ahead(flows):
@@ -68,6 +67,13 @@ def _look_at(size: Size, frame: Frame) -> _Look:
     detail = cv2.addWeighted(grey, 1.5, cv2.blur(grey, (21, 21)), -1.5, 128)
     contrast = cv2.blur(cv2.absdiff(detail, np.full_like(detail, 128)), _PATCH)
     return _Look(frame, float(deviation[0, 0]), float(grey.max()), resized(grey, _FLOW_SIZE), detail, contrast)
+
+
+def _after_each_other(looks: Iterable[_Look]) -> Iterator[tuple[_Look | None, _Look]]:
+    before = None
+    for look in looks:
+        yield before, look
+        before = look
 
 
 def _flow(before: _Look | None, after: _Look) -> tuple[np.ndarray, np.ndarray]:
