@@ -62,3 +62,4 @@ if "refine" in report["seconds"]:
 if "train" in report["seconds"]:
     scores = "{holdout_psnr:.2f} dB, SSIM {holdout_ssim:.3f}".format(**report)
     print(f"{report['gaussians']:,} splats in {sum(report['blocks'])} blocks: {scores}")
+    print("The GPU's allocator reserved at most {peak_vram_gb:.2f} GiB".format(**report))
