@@ -2,18 +2,24 @@
 
 import gc
 import os
+import re
 import shutil
 import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 import torch
+
+from longtake.job.errors import LongtakeError
 
 GB = 2**30
 NO_GPU = "PyTorch finds no NVIDIA card and driver"
 
 _DRIVER_BYTES = 0.75 * GB  # what CUDA itself takes, outside torch's allocator
 _VIEWPORT_BYTES = 1.5 * GB  # left free for Blender
+_RAN_OUT = re.compile("out of memory|not enough memory|can't allocate memory|_ALLOC_FAILED")
 
 
 def device_name(device: torch.device) -> str:
@@ -36,11 +42,25 @@ def triton_problem() -> str | None:
 
 def claim_gpu_memory(budget_gb: float) -> float:
     """Cap torch's allocator at the budget, or at what is free, and return that in bytes."""
-    free, total = torch.cuda.mem_get_info()
-    free += torch.cuda.memory_reserved()
-    allowed = max(min(budget_gb * GB - _DRIVER_BYTES, free) if budget_gb else free - _VIEWPORT_BYTES, 0.0)
-    torch.cuda.set_per_process_memory_fraction(allowed / total)
-    return allowed
+    with unless_memory_runs_out():
+        free, total = torch.cuda.mem_get_info()
+        free += torch.cuda.memory_reserved()
+        allowed = max(min(budget_gb * GB - _DRIVER_BYTES, free) if budget_gb else free - _VIEWPORT_BYTES, 0.0)
+        torch.cuda.set_per_process_memory_fraction(allowed / total)
+        return allowed
+    raise LongtakeError("The GPU's memory is full; close other programs that use it, or use --device cpu.")
+
+
+@contextmanager
+def unless_memory_runs_out() -> Iterator[None]:
+    """As `suppress` does. The driver, cuBLAS, Triton and torch's CPU allocator have only words for that error."""
+    try:
+        yield
+    except (torch.OutOfMemoryError, MemoryError):
+        pass
+    except RuntimeError as error:
+        if not _RAN_OUT.search(str(error)):
+            raise
 
 
 def release_memory() -> None:

@@ -142,8 +142,29 @@ def test_when_memory_runs_out_the_work_is_done_again_with_less():
             raise torch.OutOfMemoryError
         return allowance.gaussians()
 
-    assert within(allowance, work, notices.append) == 400_000
+    assert within(lambda: allowance, work, notices.append) == 400_000
     assert len(notices) == 2
     assert "50% of the splats" in notices[-1]
     with pytest.raises(LongtakeError, match="lower --resolution"):
-        within(replace(allowance, spare=1e10), work, notices.append)
+        within(lambda: replace(allowance, spare=1e10), work, notices.append)
+
+
+def test_when_another_program_takes_memory_the_photos_go_before_the_splats():
+    pinhole, spares, notices = Pinhole(1000, 1000, 1.0, 1.0, 0.0, 0.0), iter([20e9, 2.2e9]), []
+
+    def work(allowance):
+        splats = allowance.gaussians(1_000_000)
+        if (photos := allowance.photos(splats, pinhole)) > 300:
+            raise RuntimeError("Triton Error [CUDA]: out of memory")
+        return splats, photos
+
+    assert within(lambda: Allowance(next(spares), 1000), work, notices.append) == (1_000_000, 200)
+    assert ["Another program" in each for each in notices] == [True]
+
+
+def test_running_out_of_memory_is_told_from_other_errors():
+    for too_much in (torch.empty, np.empty):
+        with pytest.raises(LongtakeError, match="Memory ran out"):
+            within(lambda: Allowance(1e9, 1000), lambda allowance, make=too_much: make(2**58), id)
+    with pytest.raises(RuntimeError, match="negative dimension"):
+        within(lambda: Allowance(1e9, 1000), lambda allowance: torch.empty(-1), id)

@@ -13,6 +13,7 @@ from longtake.exports.shots import keyframe_rows
 from longtake.formats.cameras import Pinhole
 from longtake.formats.splats import Splats, count_in
 from longtake.geometry.extent import camera_distances
+from longtake.gpu import unless_memory_runs_out
 from longtake.job.errors import LongtakeError
 from longtake.job.recipe import REFIT
 from longtake.job.result import Result
@@ -55,14 +56,12 @@ def refitted(
         copy = _trained_copy(Gaussians(table), poses[seeing], gains[seeing], studio, pinhole, kept, meter.part(count))
         return Gaussians(copy.table[:count]).chunks()
 
-    try:
+    with unless_memory_runs_out():
         for own in [blocks] if total <= room else [[each] for each in blocks]:
             yield from refit(own)
-    except (torch.OutOfMemoryError, MemoryError):
-        other = "use --device cpu, or " if device.type == "cuda" else ""
-        raise LongtakeError(
-            f"Memory ran out in refitting; {other}keep the blending with --blend {result.blend}."
-        ) from None
+        return
+    other = "use --device cpu, or " if device.type == "cuda" else ""
+    raise LongtakeError(f"Memory ran out in refitting; {other}keep the blending with --blend {result.blend}.")
 
 
 def _seeing(poses: np.ndarray, means: np.ndarray, pinhole: Pinhole) -> np.ndarray:

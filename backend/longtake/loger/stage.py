@@ -3,14 +3,13 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from math import inf
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from longtake.gpu import GB, NO_GPU, claim_gpu_memory, peak_vram_gb, release_memory
+from longtake.gpu import GB, NO_GPU, claim_gpu_memory, peak_vram_gb, release_memory, unless_memory_runs_out
 from longtake.job.errors import InputError
 from longtake.job.folder import replacing
 from longtake.job.task import Facts, OnProgress, Task
@@ -73,7 +72,6 @@ def _predict(task: Task, store: WindowStore | None, checkpoint: Path, device: to
     """Finish `store`, or a new one if there is none whose windows fit this device."""
     asked, budget = task.recipe.geometry.loger, task.recipe.train.memory_budget
     precision = Precision.fast(device, asked.round_angles)
-    allowed = claim_gpu_memory(budget) if device.type == "cuda" else budget * GB or inf
     weightless, keyframes = outline(checkpoint, precision), Keyframes.read(task.job.folder("frames"))
     frames = len(keyframes.indices)
     check_weights(checkpoint)
@@ -84,16 +82,20 @@ def _predict(task: Task, store: WindowStore | None, checkpoint: Path, device: to
     def picture(view: int) -> np.ndarray:
         return at_model_size(read_image(image_path(task.job.folder("frames"), keyframes.indices[view])), size)
 
+    def claim() -> float:
+        return claim_gpu_memory(budget) if device.type == "cuda" else budget * GB or inf
+
+    allowed = claim()
     while True:
         if not store or bytes_needed(weightless, store.recipe, frames) > allowed:
             key = WindowStore.key_for(task.job, asked, checkpoint)
             store = WindowStore.create(task.job, key, fitted_to(allowed, weightless, asked, frames))
         on_progress = task.begin("Predicting cameras and depth", 0, 1)
-        with suppress(torch.OutOfMemoryError):
+        with unless_memory_runs_out():
             fill(store, load_network(checkpoint, device, precision), picture, on_progress)
             return store
         release_memory()
-        allowed = _THRIFT * bytes_needed(weightless, store.recipe, frames)
+        allowed = min(_THRIFT * bytes_needed(weightless, store.recipe, frames), claim())
         task.warn("Memory ran out, so LoGeR starts again with a shorter window.")
 
 

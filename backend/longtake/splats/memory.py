@@ -1,13 +1,12 @@
 """Sharing memory out between Gaussians and photos, and asking for less when that was too much."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import torch
 
 from longtake.formats.cameras import Pinhole
-from longtake.gpu import GB, claim_gpu_memory, release_memory
+from longtake.gpu import GB, claim_gpu_memory, release_memory, unless_memory_runs_out
 from longtake.job.errors import InputError, LongtakeError
 from longtake.job.recipe import TrainRecipe
 
@@ -19,7 +18,8 @@ _PHOTO_PIXEL = 6  # bytes, with its reductions
 _MOST_GAUSSIANS = 2**25  # so that the kernels can index a table with 32 bits
 _GAUSSIANS_SHARE = 0.8  # of the memory, at most
 _HOST_BYTES = 8 * GB  # unless a budget is given
-_THRIFTS = (1.0, 0.7, 0.5, 0.35, 0.25)
+_THRIFTS = (0.7, 0.5, 0.35, 0.25)
+_TAKEN = 0.9  # with less than this share of its memory left, another program is to blame
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,10 @@ class Allowance:
         allowed = claim_gpu_memory(budget) if is_gpu else budget * GB or _HOST_BYTES
         step = _STEP_PIXEL * pinhole.width * pinhole.height
         if allowed < 1.1 * step:
-            raise InputError("There is too little memory for pictures this large; lower --resolution.")
+            raise InputError(
+                f"Pictures this large need {1.1 * step / GB:.1f} GB of memory, and {allowed / GB:.1f} may be used; "
+                "lower --resolution, raise --memory-budget, or close other programs that use the GPU."
+            )
         return cls(allowed - step, _FUSED_GAUSSIAN if is_gpu and recipe.rasteriser == "triton" else _PLAIN_GAUSSIAN)
 
     def without_growth(self) -> "Allowance":
@@ -53,12 +56,18 @@ class Allowance:
         return self.gaussians() >= gaussians and self.photos(gaussians, pinhole) >= photos
 
 
-def within[T](allowance: Allowance, work: Callable[[Allowance], T], warn: Callable[[str], None]) -> T:
-    """Do `work` again with less whenever memory runs out."""
-    for thrift in _THRIFTS:
-        if thrift < 1:
-            warn(f"Memory ran out, so training goes on with {thrift:.0%} of the splats.")
-        with suppress(torch.OutOfMemoryError, MemoryError):
-            return work(replace(allowance, thrift=thrift))
+def within[T](claim: Callable[[], Allowance], work: Callable[[Allowance], T], warn: Callable[[str], None]) -> T:
+    """Do `work` again with less whenever memory runs out: with what is left of the card, or else with fewer splats."""
+    allowance, thrifts = claim(), iter(_THRIFTS)
+    while True:
+        with unless_memory_runs_out():
+            return work(allowance)
         release_memory()
-    raise LongtakeError("Memory ran out even with a quarter of the splats; lower --resolution.")
+        if (left := claim()).spare < _TAKEN * allowance.spare:
+            warn("Another program has taken some of the GPU's memory, so training goes on with what is left.")
+            allowance = replace(left, thrift=allowance.thrift)
+        elif thrift := next(thrifts, None):
+            warn(f"Memory ran out, so training goes on with {thrift:.0%} of the splats.")
+            allowance = replace(left, thrift=thrift)
+        else:
+            raise LongtakeError("Memory ran out even with a quarter of the splats; lower --resolution.")

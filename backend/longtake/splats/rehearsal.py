@@ -1,6 +1,5 @@
 """Training on a few pictures of noise, to compile and load the GPU's kernels while the cameras are solved."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +8,7 @@ import torch
 
 from longtake.formats.cameras import Pinhole
 from longtake.geometry.seeds import Seeds
-from longtake.gpu import release_memory
+from longtake.gpu import release_memory, unless_memory_runs_out
 from longtake.job.recipe import PRESETS, Growth
 from longtake.splats.evaluate import score
 from longtake.splats.fitting import fit
@@ -21,7 +20,7 @@ _PINHOLE = Pinhole(160, 96, 160, 160, 80, 48)
 
 
 def run() -> None:
-    with suppress(torch.OutOfMemoryError):  # training knows what to do about that
+    with unless_memory_runs_out():  # training knows what to do about that
         _rehearse(torch.device("cuda"))
     release_memory()
 

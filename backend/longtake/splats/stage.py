@@ -20,5 +20,5 @@ def run(task: Task) -> Facts:
         return gather.run(task, track)
     shot = Shot(task, track, task.part.shot)
     work = partial(_WORK[task.part.kind], shot, task.part.block)
-    facts = within(Allowance.claim(shot.device, shot.recipe, shot.pinhole), work, task.warn)
+    facts = within(partial(Allowance.claim, shot.device, shot.recipe, shot.pinhole), work, task.warn)
     return facts | {"device": device_name(shot.device), "peak_vram_gb": peak_vram_gb(shot.device)}

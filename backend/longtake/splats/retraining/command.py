@@ -38,7 +38,11 @@ def retrain(
     task = Task("retrain", footage, job, recipe_for(trained), settings.device, emit)
     meter = Meter(task.begin("Finding the edits", 0, _COMPARING), len(edited))
     device = choose_device(settings.device, task.warn)
-    allowance = Allowance.claim(device, recipe, result.training_pinhole).without_growth()
+
+    def claim() -> Allowance:
+        return Allowance.claim(device, recipe, result.training_pinhole).without_growth()
+
+    allowance = claim()
     shots = [EditedShot(job, result, shot, paths, recipe, device, meter.part(1)) for shot, paths in edited.items()]
     for shot in shots:
         shot.check_room(allowance)
@@ -56,7 +60,7 @@ def retrain(
             activity = f"Retraining block {done + 1} of {len(blocks)}" if len(blocks) > 1 else "Retraining"
             on_progress = task.begin(activity, *marks[done : done + 2])
             path = files.enter_context(replacing(output / block.edited.name))
-            within(allowance, partial(shot.retrain, number, path, on_progress), task.warn)
+            within(claim, partial(shot.retrain, number, path, on_progress), task.warn)
     task.begin("Retraining", 1, 1)
 
 
