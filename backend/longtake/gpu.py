@@ -18,6 +18,7 @@ GB = 2**30
 NO_GPU = "PyTorch finds no NVIDIA card and driver"
 
 _DRIVER_BYTES = 0.75 * GB  # what CUDA itself takes, outside torch's allocator
+_KERNELS_BYTES = 0.25 * GB  # the part of that which comes later, as kernels are loaded and recorded
 _VIEWPORT_BYTES = 1.5 * GB  # left free for Blender
 _RAN_OUT = re.compile("out of memory|not enough memory|can't allocate memory|_ALLOC_FAILED")
 
@@ -41,11 +42,15 @@ def triton_problem() -> str | None:
 
 
 def claim_gpu_memory(budget_gb: float) -> float:
-    """Cap torch's allocator at the budget, or at what is free, and return that in bytes."""
+    """Cap torch's allocator at the budget, or at what is free, and return that in bytes.
+
+    Blender's room is not made out of memory that this process has already needed.
+    """
     with unless_memory_runs_out():
-        free, total = torch.cuda.mem_get_info()
+        (free, total), peak = torch.cuda.mem_get_info(), torch.cuda.max_memory_reserved()
         free += torch.cuda.memory_reserved()
-        allowed = max(min(budget_gb * GB - _DRIVER_BYTES, free) if budget_gb else free - _VIEWPORT_BYTES, 0.0)
+        wanted = budget_gb * GB - _DRIVER_BYTES if budget_gb else max(free - _VIEWPORT_BYTES, peak)
+        allowed = max(min(wanted, free - _KERNELS_BYTES), 0.0)
         torch.cuda.set_per_process_memory_fraction(allowed / total)
         return allowed
     raise LongtakeError("The GPU's memory is full; close other programs that use it, or use --device cpu.")

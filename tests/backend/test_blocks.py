@@ -159,7 +159,7 @@ def test_when_another_program_takes_memory_the_photos_go_before_the_splats():
         return splats, photos
 
     assert within(lambda: Allowance(next(spares), 1000), work, notices.append) == (1_000_000, 200)
-    assert ["Another program" in each for each in notices] == [True]
+    assert ["with what is left" in each for each in notices] == [True]
 
 
 def test_running_out_of_memory_is_told_from_other_errors():

@@ -51,7 +51,7 @@ def train(shot: Shot, block: int, allowance: Allowance) -> Facts:
         for warning in collapse_warnings(facts | {"gaussians": len(done.gaussians)}, schedule.seeds, schedule.spacing):
             shot.task.warn(warning)
     if len(done.gaussians) > _FULL * allowance.gaussians():
-        shot.task.warn(f"Only {allowance.gaussians():,} splats fit in memory at once, which may cost some detail.")
+        shot.task.warn("Memory has limited the number of splats, which may cost some detail.")
     _save_points(shot, block, _moved_points(shot, block, chosen, done))
     return facts | {
         "is_rough": done.is_rough,

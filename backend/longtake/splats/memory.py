@@ -19,7 +19,7 @@ _MOST_GAUSSIANS = 2**25  # so that the kernels can index a table with 32 bits
 _GAUSSIANS_SHARE = 0.8  # of the memory, at most
 _HOST_BYTES = 8 * GB  # unless a budget is given
 _THRIFTS = (0.7, 0.5, 0.35, 0.25)
-_TAKEN = 0.9  # with less than this share of its memory left, another program is to blame
+_TAKEN = 0.9  # with less than this share of its memory left, the plan is out of date and not too bold
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def within[T](claim: Callable[[], Allowance], work: Callable[[Allowance], T], wa
             return work(allowance)
         release_memory()
         if (left := claim()).spare < _TAKEN * allowance.spare:
-            warn("Another program has taken some of the GPU's memory, so training goes on with what is left.")
+            warn("Less of the GPU's memory is free than before, so training goes on with what is left.")
             allowance = replace(left, thrift=allowance.thrift)
         elif thrift := next(thrifts, None):
             warn(f"Memory ran out, so training goes on with {thrift:.0%} of the splats.")
