@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count, groupby
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,8 @@ from longtake.job.events import Listener, Notice, Progress
 from longtake.job.folder import Job
 from longtake.job.recipe import REFIT
 from longtake.job.result import Result
+from longtake.job.task import counted
+from longtake.parallel import concurrently
 from longtake.splats.device import choose_device
 from longtake.splats.gaussians import Gaussians
 from longtake.splats.memory import Allowance
@@ -26,6 +28,7 @@ from longtake.video.images import write_image
 
 _STRETCH = 300  # frames that share one choice of splats, if not all fit
 _SAMPLED = 64  # one splat in so many
+_WRITERS = 16  # pictures in hand at once: a GPU draws one far faster than a core packs it
 
 
 def studio_of(result: Result, shot: int, device: torch.device) -> Studio:
@@ -63,12 +66,20 @@ def render_frames(job: Job, folder: Path, frames: Sequence[int] | None, wanted: 
     rows = sorted({frame - track.start for frame in frames or every})
     device = choose_device(wanted, lambda text: emit(Notice(text)))
     folder.mkdir(parents=True, exist_ok=True)
-    done = count(1)
+    pictures = _pictures(result, rows, device, emit)
+    drawn = counted(pictures, len(rows), lambda done: emit(Progress("render", "Rendering", done)))
+    list(concurrently(lambda each: write_image(folder / f"{each[0]:06d}.png", each[1]), drawn, _WRITERS))
+
+
+def _pictures(
+    result: Result, rows: list[int], device: torch.device, emit: Listener
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each with its frame's number in the source."""
+    track = result.track
     for stretch, load, studio in staged(result, rows, track.pinhole, device, emit):
         gaussians, studio = load(), replace(studio, blur=studio.blur * result.filter_width**2)
         for row in stretch:
             camera_from_world = torch.from_numpy(np.linalg.inv(track.world_from_camera[row]))
             render = studio.draw(gaussians, track.pinhole_at(row), camera_from_world)
-            write_image(folder / f"{track.start + row:06d}.png", to_image(render.srgb()))
-            emit(Progress("render", "Rendering", next(done) / len(rows)))
+            yield track.start + row, to_image(render.srgb())
         del gaussians, render
