@@ -123,7 +123,7 @@ class _Run:
 
     def _plan(self, stages: tuple[str, ...]) -> None:
         """With the keyframes known, settle the device and say how long the rest will take."""
-        disk.check_after_frames(self.job, stages, self.recipe)
+        disk.check_after_frames(self.job, stages, self.recipe, self._tell)
         if "train" in stages:
             self.trainer = self._in_worker(DEVICE_CHECK)[0]["device"]
         facts, device = self.job.facts(), self.trainer

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from longtake import disk
 from longtake.formats.cameras import CameraTrack
 from longtake.formats.splats import count_in
 from longtake.job.errors import InputError
@@ -134,6 +135,22 @@ def test_a_job_that_the_disk_cannot_hold_is_refused_at_once(video, tmp_path, mon
     with pytest.raises(InputError, match=r"needs at least .* GB more on the disk .* 0\.001 free"):
         reconstruct(video, tmp_path / "job", Settings())
     assert not (tmp_path / "job").exists()
+
+
+def test_a_disk_that_may_fill_up_in_training_is_warned_of(video, tmp_path, monkeypatch):
+    settings, notices = Settings("draft", stride=6, max_splats=100_000, until="frames"), []
+    job = reconstruct(video, tmp_path / "job", settings)
+
+    def check(free):
+        monkeypatch.setattr(shutil, "disk_usage", lambda folder: namedtuple("Usage", "free")(free))
+        disk.check_after_frames(job, ("train",), recipe_for(settings), notices.append)
+
+    check(80e6)
+    assert not notices
+    check(50e6)
+    assert "may need 0.0744 GB more" in notices.pop()
+    with pytest.raises(InputError, match="needs at least"):
+        check(20e6)
 
 
 def test_a_checkpoint_restores_everything_or_as_much_as_now_fits(tmp_path):
