@@ -1,12 +1,9 @@
 """The commands that use a finished job, on a GPU: their time, and the most that they take of the card."""
 
 import argparse
-import subprocess
-import sys
-import time
 from pathlib import Path
 
-from benchmarks.common import row
+from benchmarks.common import row, timed
 from benchmarks.meter import Card
 from longtake.formats.splats import Splats
 from longtake.gpu import GB
@@ -33,8 +30,7 @@ COMMANDS = {
 print(f"{report['gaussians']:,} splats in {sum(report['blocks'])} blocks")
 row("Command", "Seconds", "GPU, GiB")
 for name, (command, output, *flags) in COMMANDS.items():
-    card, began = Card(), time.perf_counter()
-    line = sys.executable, "-m", "longtake", command, options.job, "-o", options.work / output, *flags
-    subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
+    card = Card()
+    seconds = timed(command, options.job, options.work / output, *flags)
     card.close()
-    row(name, f"{time.perf_counter() - began:.1f}", f"{card.most / GB:.2f}")
+    row(name, f"{seconds:.1f}", f"{card.most / GB:.2f}")

@@ -14,15 +14,17 @@ from pathlib import Path
 def reconstruct(footage: Path, job: Path, *flags: str) -> dict:
     """Run the command line on an empty job, and return its report with the wall time added."""
     shutil.rmtree(job, ignore_errors=True)
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "longtake", "reconstruct", footage, "-o", job, *flags], check=True)
-    return {"wall": time.perf_counter() - began, **json.loads((job / "report.json").read_text())}
+    return {"wall": timed("reconstruct", footage, job, *flags), **json.loads((job / "report.json").read_text())}
 
 
 def export(job: Path, path: Path, *flags: str) -> float:
-    """Returns the wall time."""
+    return timed("export", job, path, *flags)
+
+
+def timed(command: str, source: Path, output: Path, *flags: str | Path) -> float:
+    """Run the command line, and return the wall time."""
     began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "longtake", "export", job, "-o", path, *flags], check=True)
+    subprocess.run([sys.executable, "-m", "longtake", command, source, "-o", output, *flags], check=True)
     return time.perf_counter() - began
 
 
